@@ -31,20 +31,25 @@ def refresh(upstream: Upstream) -> list[Path]:
         head = tree.git("rev-parse", "HEAD")
         patches = read_commits(tree, head)
         files = {upstream.folder / patch.filename: bytes(patch) for patch in patches}
-        files |= edited_modules(tree, patches) | series_file(upstream, patches)
+        modules = edited_modules(tree, patches)
+        files |= modules | series_file(upstream, patches)
         changed = [p for p in files if not p.exists() or p.read_bytes() != files[p]]
         dropped = [path for path in upstream.folder.glob("*.patch") if path not in files]
+        backup = upstream.project.work / "replaced" / f"{upstream.name}.{time.time_ns()}"
         if upstream.patches and not tree.state.patches_key:  # the tree never held this series
-            backup = upstream.project.work / "replaced" / f"{upstream.name}.{time.time_ns()}"
             shutil.copytree(upstream.folder, backup)
             progress(f"{upstream.name}: a copy of the previous patches is in {shown(backup)}")
+        for path in filter(Path.exists, modules):
+            kept = backup / path.relative_to(upstream.project.root)
+            write(kept, path.read_bytes())
+            progress(f"{upstream.name}: a copy of the previous module is in {shown(kept)}")
         for path in changed:
             write(path, files[path])
         for path in dropped:
             path.unlink()
         if changed or dropped or head != tree.state.head:
             key = replace(upstream).patches_key  # a copy, which reads the patches again
-            tree.record(replace(tree.state, head=head, patches_key=key, source_key=""))
+            tree.record(tree.state.at(head, key))
     return changed + dropped
 
 
@@ -92,13 +97,26 @@ def edited_modules(tree: SourceTree, patches: list[Patch]) -> dict[Path, bytes]:
             raise ShapefixError(f"The module {target} is neither in the tree nor at {home}.")
         if now is None or now in (applied, at_home):
             continue
-        if at_home not in (applied, None):
+        outdated = outdated_origin(tree, target) if at_home is not None else None
+        if now == outdated:
+            progress(f"{tree.upstream.name}: {target} is an old copy, so {home} stays as it is")
+            continue
+        if outdated is not None or at_home not in (applied, None):
             raise ShapefixError(
                 f"Both {home} and its copy {shown(tree.path / target)} were edited. "
                 "Make them equal, commit the copy, and refresh again."
             )
         edited[path] = now
     return edited
+
+
+def outdated_origin(tree: SourceTree, target: str) -> bytes | None:
+    """The superseded text from which a module's copy descends, as after picking an old commit."""
+    versions = tree.versions(target)
+    if tree.git.read(tree.state.head, target) in versions:
+        return None
+    superseded = {tree.git.read(head, target) for head in tree.state.earlier}
+    return next((text for text in reversed(versions) if text in superseded), None)
 
 
 def series_file(upstream: Upstream, patches: list[Patch]) -> dict[Path, bytes]:

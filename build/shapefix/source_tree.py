@@ -3,7 +3,7 @@
 import json
 import time
 import zipfile
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from .download import pristine_wheel
@@ -28,6 +28,11 @@ class State:
     patches_key: str = ""
     source_key: str = ""
     moving_to: str = ""  # set while files change, so that an interrupted run is recognised
+    earlier: list[str] = field(default_factory=list)  # heads, whose modules may be out of date
+
+    def at(self, head: str, patches_key: str, source_key: str = "") -> "State":
+        earlier = list(dict.fromkeys([*self.earlier, self.head]))
+        return State(self.wheel, head, patches_key, source_key, earlier=earlier)
 
 
 class SourceTree:
@@ -83,8 +88,9 @@ class SourceTree:
                 f"{upstream.name}/{error} Nothing was changed. Correct or restore the patch; "
                 "after a change of version, move the commits as docs/contributing.md describes."
             ) from None
+        state = self.state.at(head, upstream.patches_key, upstream.source_key)
         self.check_out(head)
-        self.record(State(upstream.sha256, head, upstream.patches_key, upstream.source_key))
+        self.record(state)
 
     def record(self, state: State, *, folder: Path | None = None) -> None:
         write((folder or self.path) / ".git/shapefix.json", json.dumps(asdict(state)).encode())
@@ -133,6 +139,11 @@ class SourceTree:
     def commits(self, head: str) -> list[str]:
         """`pristine`, then the commit of each patch."""
         return self.git("rev-list", "--reverse", head).split()
+
+    def versions(self, path: str) -> list[bytes | None]:
+        """What each commit that changed a file left in it, oldest first."""
+        commits = self.git("rev-list", "--reverse", "HEAD", "--", path).split()
+        return [self.git.read(commit, path) for commit in commits]
 
     def changes(self, commit: str) -> dict[str, bytes | None]:
         """The files that differ from pristine; None for a deleted one."""

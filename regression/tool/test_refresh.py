@@ -58,6 +58,40 @@ def test_module_edited_in_both_places(checkout):
     assert "b * a" in (checkout.root / "ours/numbers.py").read_text()
 
 
+def pick_commit_with_old_module(checkout):
+    old = git(checkout.tree, "rev-parse", "HEAD").strip()
+    edit(checkout.root / "ours/numbers.py", "a * b", "b * a")
+    checkout("apply")
+    git(checkout.tree, "reset", "--hard", "HEAD~")
+    git(checkout.tree, "cherry-pick", old)
+
+
+def test_old_copy_of_a_module_does_not_go_home(checkout):
+    pick_commit_with_old_module(checkout)
+    assert "is an old copy" in checkout("refresh")
+    checkout("apply")
+    assert "b * a" in checkout.packed("tiny/numbers.py")
+
+
+def test_edit_of_an_old_copy_is_refused(checkout):
+    pick_commit_with_old_module(checkout)
+    edit(checkout.tree / "tiny/numbers.py", "a * b", "a*b")
+    commit(checkout.tree, "Tighten")
+    assert "were edited" in checkout("refresh", status=2)
+    assert "b * a" in (checkout.root / "ours/numbers.py").read_text()
+
+
+def test_module_can_be_changed_back_and_its_last_text_is_kept(checkout):
+    edit(checkout.root / "ours/numbers.py", "a * b", "b * a")
+    checkout("apply")
+    edit(checkout.tree / "tiny/numbers.py", "b * a", "a * b")
+    commit(checkout.tree, "Swap back")
+    checkout("refresh")
+    assert (checkout.root / "ours/numbers.py").read_text() == tiny.MODULE
+    (kept,) = checkout.root.glob(".work/replaced/*/ours/numbers.py")
+    assert "b * a" in kept.read_text()
+
+
 def test_newer_patches_are_not_overwritten(checkout):
     edit(checkout.patches / "0001-area.patch", "h * w", "w * h")
     edit(checkout.tree / "tiny/shapes.py", "1 * x", "x")
