@@ -12,6 +12,7 @@ from .files import read_text
 from .patch import Patch
 from .project import Project
 from .upstream import Upstream
+from .upstream_tests import defined
 
 # Each trailer's allowed values, and how many of it a patch has at the least and the most.
 TRAILERS = {
@@ -96,5 +97,7 @@ def exists(folder: Path, test: str) -> bool:
     if not (folder / file).is_file():
         return False
     nodes = ast.parse(read_text(folder / file)).body
-    functions = [node.name for node in nodes if isinstance(node, ast.FunctionDef)]
-    return any(re.fullmatch(corpus.id_pattern([name]), function) for function in functions)
+    names = [name for node in nodes for name in defined(node)]
+    for kind in (node for node in nodes if isinstance(node, ast.ClassDef)):
+        names += [f"{kind.name}::{method}" for node in kind.body for method in defined(node)]
+    return any(re.fullmatch(corpus.id_pattern([name]), each) for each in names)

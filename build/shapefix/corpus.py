@@ -68,9 +68,12 @@ def load_reports(project: Project) -> list[Report]:
 
 
 def id_pattern(test_ids: list[str]) -> str:
-    """A regular expression for these ids: `*` is any text, and a bare name takes any parameters."""
+    """A regular expression for these ids: `*` is any text.
+
+    A bare name takes any parameters, and a class any method.
+    """
     patterns = (re.escape(test).replace(r"\*", ".*") for test in test_ids)
-    return "|".join(rf"{pattern}(?:\[.*\])?" for pattern in patterns)
+    return "|".join(rf"{pattern}(?:\[.*\]|::.*)?" for pattern in patterns)
 
 
 def concerns(reported: str, test_ids: list[str]) -> bool:

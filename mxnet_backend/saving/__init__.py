@@ -1,1 +1,1 @@
-"""Reading and writing Keras's HDF5 files. `weight_order` also serves Keras 3."""
+"""Reads and writes Keras's HDF5 files. `weight_order` also serves Keras 3."""

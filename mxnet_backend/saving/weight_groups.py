@@ -7,7 +7,9 @@ from typing import Any
 
 from ..backend import int_shape
 from .weight_order import match_weights
-from .weight_owners import LayerTree, Weight, layer_tree
+from .weight_owners import LayerTree
+from .weight_owners import Weight
+from .weight_owners import layer_tree
 
 
 def weight_ranks(layer: Any) -> list[bytes]:
@@ -44,10 +46,14 @@ def in_layer_order(
         if by_rank.keys() == set(wanted):
             return [by_rank[rank] for rank in wanted]
     saved = [
-        Weight(i, name.decode() if isinstance(name, bytes) else name, value.shape)
+        Weight(
+            i, name.decode() if isinstance(name, bytes) else name, value.shape
+        )
         for i, (name, value) in enumerate(zip(names, values))
     ]
-    order = match_weights(_tree(layer), list(map(id, layer.weights)), saved, config)
+    order = match_weights(
+        _tree(layer), list(map(id, layer.weights)), saved, config
+    )
     return list(values) if order is None else [values[i] for i in order]
 
 
@@ -56,9 +62,12 @@ def _tree(layer: Any) -> LayerTree:
 
 
 def _weights(layer: Any) -> list[Weight]:
-    # Stacked cells share their RNN's scope, so they count as one layer, in their own order.
+    # Stacked cells share their RNN's scope, so they count as one layer, in
+    # their own order.
     cells = getattr(getattr(layer, "cell", None), "cells", ())
-    weights = [w for cell in cells for w in getattr(cell, "weights", ())] + layer.weights
+    weights = [
+        w for cell in cells for w in getattr(cell, "weights", ())
+    ] + layer.weights
     return [Weight(id(w), str(w.name), tuple(int_shape(w))) for w in weights]
 
 

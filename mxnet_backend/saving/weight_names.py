@@ -9,8 +9,10 @@ nothing.
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections import defaultdict
+from collections.abc import Hashable
+from collections.abc import Sequence
 from itertools import takewhile
 
 Names = Sequence[Sequence[str]]

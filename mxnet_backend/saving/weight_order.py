@@ -10,21 +10,30 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable
+from collections.abc import Hashable
+from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from . import weight_names, weight_owners
-from .weight_names import Keys, Names, numbers, stem
-from .weight_owners import LayerTree, Owner, Weight
+from . import weight_names
+from . import weight_numbering
+from . import weight_owners
+from .weight_names import Keys
+from .weight_names import Names
+from .weight_names import stem
+from .weight_numbering import numbered
+from .weight_owners import LayerTree
+from .weight_owners import Owner
+from .weight_owners import Reading
+from .weight_owners import Weight
 
 # With more ways than this to place look-alike layers, the file is refused
 # without trying them.
 _MAX_READINGS = 1000
-
-# The model's layer for each saved layer.
-_Reading = dict[Owner, Owner]
 
 
 @dataclass
@@ -95,7 +104,7 @@ def _choose(
     new: list[Owner],
     saved: Sequence[Weight],
     keys: Sequence[int],
-) -> _Reading:
+) -> Reading:
     everything = _Group(old, new)
     by_shape = _refine([everything], _SHAPES)
     by_name = _refine([everything], _NAMES)
@@ -113,9 +122,7 @@ def _choose(
         unchanged = None
 
     if unchanged and _respects(unchanged, groups):
-        rival = {**unchanged, **_by_numbering(groups)}
-        if rival != unchanged and _is_possible(rival):
-            raise _ambiguous(_moved(unchanged, rival).values())
+        _check_numbering(unchanged, groups)
         return unchanged
 
     undecided = [o for g in groups if len(g.model) > 1 for o in g.model]
@@ -133,7 +140,7 @@ def _choose(
             raise _ambiguous(undecided or new)
         return {group.saved[0]: group.model[0] for group in groups}
     if unchanged and not _names_overrule(unchanged, readings[0], groups):
-        raise _ambiguous(_moved(unchanged, readings[0]).values())
+        raise _contradictory(_moved(unchanged, readings[0]))
     return readings[0]
 
 
@@ -222,7 +229,7 @@ def _by_position(
     new: Sequence[Owner],
     saved: Sequence[Weight],
     keys: Sequence[int],
-) -> _Reading | None:
+) -> Reading | None:
     """Pairs weights in order, unless that would tear a layer apart."""
     theirs = {w.key: owner for owner in old for w in owner.weights}
     ours = {w.key: owner for owner in new for w in owner.weights}
@@ -230,35 +237,37 @@ def _by_position(
     return dict(pairs) if len(pairs) == len(old) else None
 
 
-def _respects(reading: _Reading, groups: Sequence[_Group]) -> bool:
+def _respects(reading: Reading, groups: Sequence[_Group]) -> bool:
     return all({reading[o] for o in g.saved} == set(g.model) for g in groups)
 
 
-def _moved(first: _Reading, second: _Reading) -> _Reading:
+def _moved(first: Reading, second: Reading) -> Reading:
     return {old: new for old, new in first.items() if second[old] is not new}
 
 
-def _is_possible(reading: _Reading) -> bool:
+def _is_possible(reading: Reading) -> bool:
     """Tells whether some freezing would have written the file in this order.
 
     Each model goes over its layers twice, for the trainable weights and for
     the others, so the list steps back to an earlier layer of it at most once.
+    Statistics come in the second round, so no step back follows them.
     """
-    paths = {w.key: reading[old].path for old in reading for w in old.weights}
+    paths = {w: reading[old].path for old in reading for w in old.weights}
     latest: dict[tuple[int, ...], int] = {}
-    stepped_back = set()
-    for _, path in sorted(paths.items()):
-        for depth, index in enumerate(path):
-            parent = path[:depth]
-            if index < latest.get(parent, 0):
-                if parent in stepped_back:
-                    return False
-                stepped_back.add(parent)
+    second_round = set()
+    for weight in sorted(paths, key=attrgetter("key")):
+        for depth, index in enumerate(paths[weight]):
+            parent = paths[weight][:depth]
+            steps_back = index < latest.get(parent, 0)
+            if steps_back and parent in second_round:
+                return False
+            if steps_back or weight.is_statistic:
+                second_round.add(parent)
             latest[parent] = index
     return True
 
 
-def _possible_readings(groups: Sequence[_Group]) -> list[_Reading] | None:
+def _possible_readings(groups: Sequence[_Group]) -> list[Reading] | None:
     """Returns up to two, or `None` if there are too many to try."""
     if math.prod(math.factorial(len(g.model)) for g in groups) > _MAX_READINGS:
         return None
@@ -269,41 +278,20 @@ def _possible_readings(groups: Sequence[_Group]) -> list[_Reading] | None:
     return list(itertools.islice(filter(_is_possible, readings), 2))
 
 
-def _numbered(owners: Sequence[Owner]) -> list[Owner] | None:
-    """Sorts layers whose weights' names differ in their numbers alone."""
-    if len({stem(owner.weights[0].name) for owner in owners}) > 1:
-        return None
-    return sorted(owners, key=lambda owner: numbers(owner.weights[0].name))
-
-
-def _lettered(owners: Sequence[Owner]) -> list[Owner] | None:
-    """Sorts layers whose names differ in one letter, as `conv_a, conv_b` do."""
-    scopes = [owner.weights[0].scope for owner in owners]
-    differing = [c for c in zip(*scopes) if len(set(c)) > 1]
-    if len(set(map(len, scopes))) > 1 or len(differing) != 1:
-        return None
-    return sorted(owners, key=lambda owner: owner.weights[0].scope)
-
-
-def _by_numbering(groups: Sequence[_Group]) -> _Reading:
-    """Pairs look-alike layers in the order that their names count in."""
-    reading: _Reading = {}
+def _check_numbering(unchanged: Reading, groups: Sequence[_Group]) -> None:
+    """Refuses an order that fits if the names count as under other freezing."""
+    rival = dict(unchanged)
     for group in groups:
-        old = _numbered(group.saved) or _lettered(group.saved)
-        new = _numbered(group.model)
-        # Layers in a row are made, and so numbered, in the order they run.
-        in_row = not any(owner.in_branches for owner in group.model)
-        counted = in_row and _numbered(group.saved)
-        if not new and (counted or _lettered(group.model) == group.model):
-            new = group.model
-        if old and new:
-            reading.update(zip(old, new))
-    return reading
+        rival.update(weight_numbering.pair_in_order(group.saved, group.model))
+    if _is_possible(rival) and weight_numbering.explains_better(
+        rival, unchanged
+    ):
+        raise _contradictory(_moved(unchanged, rival))
 
 
 def _names_overrule(
-    unchanged: _Reading,
-    named: _Reading,
+    unchanged: Reading,
+    named: Reading,
     groups: Sequence[_Group],
 ) -> bool:
     """Tells whether the names are good enough to reject an order that fits."""
@@ -312,24 +300,40 @@ def _names_overrule(
         return True
     if any(not g.by_name and g.saved[0] in moved for g in groups):
         return False
-    if not _numbered(list(moved)):
+    if not numbered(list(moved)):
         return True
     # Numbers alone prove nothing if they are those of another series, or if
     # the saved ones count up as they stand.
     first = next(iter(moved))
     if stem(first.names[-1]) not in map(stem, named[first].names):
         return False
-    series = [old for old in unchanged if _numbered([old, first])]
-    return _numbered(series) != sorted(series, key=lambda o: unchanged[o].path)
+    series = [old for old in unchanged if numbered([old, first])]
+    return numbered(series) != sorted(series, key=lambda o: unchanged[o].path)
+
+
+def _listed(names: Iterable[str]) -> str:
+    quoted = [f"'{name}'" for name in dict.fromkeys(names)]
+    return ", ".join(quoted[:6]) + (", ..." if len(quoted) > 6 else "")
 
 
 def _ambiguous(owners: Iterable[Owner]) -> ValueError:
-    labels = sorted({f"'{owner.label}'" for owner in owners})
-    listed = ", ".join(labels[:6]) + (", ..." if len(labels) > 6 else "")
+    listed = _listed(sorted(owner.label for owner in owners))
     return ValueError(
         f"The weights file is ambiguous for layers {listed}. It lists the "
         "weights of a nested model by whether they were frozen, and their "
         "names and shapes do not tell which belongs to which layer. Give the "
         "layers the names that they had when the file was saved, or freeze "
         "them as they were then. No weight has been changed."
+    )
+
+
+def _contradictory(moved: Reading) -> ValueError:
+    saved = sorted(moved, key=lambda old: old.weights[0].key)
+    return ValueError(
+        "The weights file is ambiguous for layers "
+        f"{_listed(moved[old].label for old in saved)}. By position they "
+        f"get the weights of {_listed(old.weights[0].scope for old in saved)}, "
+        "but those names suggest another order, which a model that was frozen "
+        "differently would have written. Give each layer the name that it had "
+        "when the file was saved. No weight has been changed."
     )

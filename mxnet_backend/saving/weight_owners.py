@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable
+from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
-from .weight_names import numbers, stem, without_counter
+from .weight_names import numbers
+from .weight_names import stem
+from .weight_names import without_counter
 
 
 @dataclass(frozen=True)
@@ -30,15 +36,24 @@ class Weight:
         """`"kernel"` for `"dense/kernel:0"` and for `"dense/kernel1"`."""
         return stem(self.name.rpartition("/")[2].partition(":")[0])
 
+    @property
+    def is_statistic(self) -> bool:
+        """Whether this is a `BatchNormalization` weight that never trains."""
+        return self.role in ("moving_mean", "moving_variance")
+
 
 @dataclass(frozen=True)
 class LayerTree:
-    """A layer, its own weights and its sublayers, whatever is frozen."""
+    """A layer, its own weights and its sublayers, whatever is frozen.
+
+    In a graph, bit `j` of `upstream[i]` says that sublayer `j` feeds sublayer
+    `i`, directly or not. Other sublayers count as running in a row.
+    """
 
     name: str
     weights: Sequence[Weight] = ()
     layers: Sequence[LayerTree] = ()
-    has_branches: bool = False
+    upstream: Sequence[int] = ()
 
     def walk(self) -> Iterator[LayerTree]:
         """Yields this layer and all those in it."""
@@ -58,6 +73,7 @@ class Owner:
     `scope` is what the weights' own names say. In a model it differs from
     `names`, those of the layers, and `path` has the index of the sublayer at
     each depth. It is empty for a shared layer, which has no one place.
+    `upstream` has that sublayer's entry of `LayerTree.upstream` at each depth.
     """
 
     weights: list[Weight]
@@ -65,7 +81,18 @@ class Owner:
     path: tuple[int, ...] = ()
     label: str = ""
     scope: Sequence[str] = ()
-    in_branches: bool = False
+    upstream: tuple[int, ...] = ()
+
+    def feeds(self, other: Owner) -> bool:
+        """Tells whether this layer has to run before the other."""
+        for i, j, upstream in zip(self.path, other.path, other.upstream):
+            if i != j:
+                return i < j and bool(upstream >> i & 1)
+        return False
+
+
+# The model's layer for each saved layer.
+Reading = dict[Owner, Owner]
 
 
 def layer_tree(
@@ -81,8 +108,24 @@ def layer_tree(
     if not inner.issubset(weights):  # A custom layer hides some of them.
         return LayerTree(layer.name, weights)
     own = [weight for weight in weights if weight not in inner]
-    depths = getattr(layer, "_nodes_by_depth", {}).values()
-    return LayerTree(layer.name, own, parts, any(len(x) > 1 for x in depths))
+    return LayerTree(layer.name, own, parts, _upstream(layer, sublayers))
+
+
+def _upstream(layer: Any, sublayers: Sequence[Any]) -> list[int]:
+    depths = getattr(layer, "_nodes_by_depth", None)
+    if not depths:
+        return []
+    bits = {id(sublayer): 1 << i for i, sublayer in enumerate(sublayers)}
+    sources: dict[int, int] = defaultdict(int)  # Of tensors and of layers.
+    for depth in sorted(depths, reverse=True):
+        for node in depths[depth]:
+            called = id(getattr(node, "outbound_layer", None) or node.operation)
+            mask = bits.get(called, 0)
+            for tensor in node.input_tensors:
+                mask |= sources[id(tensor)]
+            for key in (called, *map(id, node.output_tensors)):
+                sources[key] |= mask
+    return [sources[id(sublayer)] for sublayer in sublayers]
 
 
 def saved_owners(weights: Sequence[Weight]) -> list[Owner]:
@@ -113,14 +156,16 @@ def model_owners(tree: LayerTree, named_as: LayerTree) -> list[Owner]:
         label = f"{parent.label}/{layer.name}".lstrip("/")
         weights = [w for w in layer.weights if w not in seen]
         seen.update(weights)
-        branches = parent.in_branches or layer.has_branches
+        here = replace(parent, names=names, label=label)
         if weights:
             path = parent.path if uses[weights[0]] == 1 else ()
-            scope = "" if renamed else weights[0].scope
-            owner = Owner(weights, names, path, label, _words(scope), branches)
+            scope = _words("" if renamed else weights[0].scope)
+            owner = replace(here, weights=weights, path=path, scope=scope)
             owners.extend(_split(owner))
         for i, sublayer in enumerate(layer.layers):
-            place = Owner([], names, (*parent.path, i), label, (), branches)
+            mask = layer.upstream[i] if layer.upstream else -1
+            path, upstream = (*here.path, i), (*here.upstream, mask)
+            place = replace(here, path=path, upstream=upstream)
             visit(sublayer, alias.layers[i], place)
 
     visit(tree, named_as, Owner([], []))

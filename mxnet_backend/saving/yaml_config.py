@@ -1,7 +1,8 @@
 """Reads what `Model.to_yaml` writes without letting the text name code to run.
 
 `yaml.safe_load` would refuse every model, since shapes are written as tuples.
-This loader adds to it tuples, Python 2's strings and NumPy's numbers, and nothing else.
+This loader adds to it tuples, Python 2's strings and NumPy's numbers, and
+nothing else.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ class _ConfigLoader(yaml.SafeLoader):
 
 
 def load_config(text: Any) -> Any:
-    """Parses a YAML string or stream; raises `yaml.YAMLError` for any other Python object."""
+    """Parses a string or stream; other objects raise `yaml.YAMLError`."""
     return yaml.load(text, Loader=_ConfigLoader)
 
 
@@ -31,7 +32,9 @@ def _dtype(loader: _ConfigLoader, node: Any) -> np.dtype[Any]:
     fields = loader.construct_mapping(node, deep=True)
     dtype = np.dtype(fields["args"][0]).newbyteorder(fields["state"][1])
     if dtype.kind not in "biuf":
-        raise yaml.YAMLError(f"A model's config cannot hold NumPy values of type {dtype}.")
+        raise yaml.YAMLError(
+            f"A model's config cannot hold NumPy values of type {dtype}."
+        )
     return dtype
 
 
@@ -41,8 +44,14 @@ def _scalar(loader: _ConfigLoader, node: Any) -> Any:
 
 
 def _array(loader: _ConfigLoader, node: Any) -> Any:
-    _, shape, dtype, fortran, data = loader.construct_mapping(node, deep=True)["state"]
-    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C").copy()
+    _, shape, dtype, fortran, data = loader.construct_mapping(node, deep=True)[
+        "state"
+    ]
+    return (
+        np.frombuffer(data, dtype)
+        .reshape(shape, order="F" if fortran else "C")
+        .copy()
+    )
 
 
 _CONSTRUCTORS: dict[str, Any] = {
@@ -56,10 +65,19 @@ _CONSTRUCTORS: dict[str, Any] = {
     "object/apply:numpy._core.multiarray.scalar": _scalar,
     "object/apply:numpy.core.multiarray._reconstruct": _array,
     "object/apply:numpy._core.multiarray._reconstruct": _array,
-    # A dtype given as `np.float32` is written by name, and Keras takes the string as well.
+    # A dtype given as `np.float32` is written by name, which Keras takes too.
     **{
         f"name:numpy.{name}": lambda loader, node, name=name: name
-        for name in ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8")
+        for name in (
+            "float16",
+            "float32",
+            "float64",
+            "int8",
+            "int16",
+            "int32",
+            "int64",
+            "uint8",
+        )
     },
 }
 for _tag, _construct in _CONSTRUCTORS.items():

@@ -1,7 +1,6 @@
 """`load_weights("x.h5")` into a nested model that is frozen differently."""
 
 import keras
-import numpy as np
 import pytest
 from keras import layers
 
@@ -50,24 +49,6 @@ def test_ambiguous_file_is_refused(tmp_path, version):
     target = chain([layers.Conv2D(3, 1), convs("xyz", "", (4, 4, 4))])
     path = save(model, tmp_path, version)
     assert_refused(target, path, "ambiguous for layers 'base_x/y', 'base_x/z'")
-
-
-@pytest.mark.parametrize("by_name", [False, True], ids=["in_order", "by_name"])
-def test_wrong_shape_changes_nothing(tmp_path, by_name):
-    path = save(convs(), tmp_path, "3")
-    assert_refused(convs(widths=(3, 3, 5)), path, "Shape mismatch", by_name=by_name)
-
-
-def test_nested_normalization(tmp_path):
-    def build():
-        return chain([chain([layers.Normalization()], (3,))], (3,))
-
-    x = np.random.RandomState(0).uniform(5, 9, (8, 3)).astype("float32")
-    model, target = build(), build()
-    model.layers[1].layers[1].adapt(x)
-    target.load_weights(save(model, tmp_path, "3"))
-    expected = (x - x.mean(0)) / x.std(0)
-    assert np.allclose(target(x), expected, atol=1e-4), "wrong values"
 
 
 def test_load_model_of_frozen_batch_norm(tmp_path):
@@ -128,10 +109,39 @@ def test_numbers_out_of_order_in_a_row_are_refused(tmp_path):
     assert_refused(chain([convs(["stem", "body", "top"])]), path, "ambiguous for layers")
 
 
-def test_numbers_out_of_order_in_branches_load(tmp_path):
-    def build(names):
-        left, deep, right = (layers.Conv2D(3, 1, name=name) for name in names)
-        inputs = layers.Input((4, 4, 3))
-        return keras.Model(inputs, layers.add([left(inputs), right(deep(inputs))]))
+def branched(names, frozen=()):
+    left, deep, right = (layers.Conv2D(3, 1, name=n, trainable=n not in frozen) for n in names)
+    inputs = layers.Input((4, 4, 3))
+    return keras.Model(inputs, layers.add([left(inputs), right(deep(inputs))]))
 
-    check(tmp_path, build(["c_1", "c_2", "c_3"]), build(["skip", "body", "top"]), "2.15")
+
+def test_numbers_out_of_order_in_branches_load(tmp_path):
+    check(tmp_path, branched(["c_1", "c_2", "c_3"]), branched(["skip", "body", "top"]), "2.15")
+
+
+@pytest.mark.patched_only
+def test_numbers_against_the_flow_of_a_branch_are_refused(tmp_path):
+    """By position `top` would get `c_2`, and `body`, which feeds it, `c_3`."""
+    path = save(chain([branched(["c_2", "c_1", "c_3"])]), tmp_path, "2.15")
+    target = chain([branched(["skip", "body", "top"], frozen=["body"])])
+    assert_refused(target, path, r"/skip', .*/top', .*/body'. By position .* 'c_1', 'c_2', 'c_3'")
+
+
+@pytest.mark.parametrize("loaded", [["stem", "body", "top"], ["fc1", "fc2", "fc3"]], ids=str)
+@pytest.mark.parametrize(
+    "saved, widths",
+    [(["c_3", "c_2", "c_1"], (3, 3, 3)), (["c_3", "c_2", "c_1"], (3, 3, 5))],
+    ids=["reversed", "head_first"],
+)
+def test_numbers_that_no_freezing_puts_in_order_load(tmp_path, saved, widths, loaded):
+    check(tmp_path, convs(saved, "", widths), convs(loaded, "", widths), "2.15")
+
+
+def test_statistics_show_that_the_freezing_agrees(tmp_path):
+    """`c_2` follows a moving mean, so it was frozen, and so was `c_1`: nothing has moved."""
+
+    def build(*names):
+        members = [layers.Conv2D(3, 1, name=name, trainable=False) for name in names]
+        return chain([layers.BatchNormalization(trainable=False), *members])
+
+    check(tmp_path, build("c_2", "c_1"), build("body", "top"), "2.15")

@@ -92,7 +92,7 @@ def test_export_is_taken_by_git_am_and_its_tests_pass(checkout, fork):
         assert f" {count} passed in " in done.stdout and done.returncode == 0
     assert subjects(fork) == [AREA, VOLUME]
     assert (fork / "python/tiny/__init__.py").read_bytes().endswith(b"RANK = 3\r\n")
-    test = (fork / "tests/regression/tiny_suite/test_volume.py").read_text()
+    test = (fork / "tests/test_volume.py").read_text()
     assert test.startswith(tiny.HEADER) and "AREA" not in test
     assert (folder / "0002-volume.md").read_text().startswith(f"# {VOLUME}\n")
     assert checkout("apply", "tiny", "--tree", fork).count("already in") == 2

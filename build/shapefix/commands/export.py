@@ -76,9 +76,13 @@ def test_files(upstream: Upstream, patch: Patch) -> tuple[dict[str, str], dict[s
         functions = {test.partition("::")[2] for test in named if test.startswith(f"{file}::")}
         source = upstream_tests.extract(read_text(path), functions)
         name = patch.name.replace("-", "_") + (f"_{number}" if number > 1 else "")
-        tests[place(path.with_name(upstream.test_file.format(name=name)))] = source
-        for helper in upstream_tests.helpers(project.corpus, path, source):
-            helpers[place(helper)] = read_text(helper)
+        target = path.with_name(upstream.test_file.format(name=name))
+        used = upstream_tests.helpers(project.corpus, path, source)
+        if any(helper.stat().st_size for helper in used):
+            tests[place(target)] = source
+            helpers |= {place(helper): read_text(helper) for helper in used}
+        else:  # it needs no package around it, so it goes beside upstream's own tests
+            tests[f"{upstream.tests}/{target.name}"] = source
     return tests, helpers
 
 
