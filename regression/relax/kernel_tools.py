@@ -1,12 +1,13 @@
 """Build small Relax modules, run them through the CPU pipeline, and NumPy to check them with."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import tvm
 from tvm import relax, tirx
 
-from tvm_keras_frontend.relax.kernels import Machine, cpu_pipeline, host_target
+from tvm_keras_frontend.relax.kernels import Machine, cpu_pipeline, host_target, pipeline
 
 MACHINES = {"8_lanes": Machine(8, 16), "16_lanes": Machine(16, 32), "4_lanes": Machine(4, 32)}
 
@@ -43,8 +44,8 @@ def runner(mod, machine=None):
 
 
 def kernels_of(mod):
-    """The TIR functions that the pipeline makes, by name, without the one that computes sizes."""
-    with host_target():
+    """The kernels by name, as they are before linking, without the one that computes sizes."""
+    with host_target(), mock.patch.object(pipeline, "link", lambda mod: mod):
         lowered = cpu_pipeline()(mod)
     return {
         name.name_hint: function

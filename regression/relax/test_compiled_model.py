@@ -9,10 +9,13 @@ import zipfile
 import keras
 import numpy as np
 import pytest
+import tvm
 from keras import layers as L
 
 import tvm_keras_frontend
 from tvm_keras_frontend import load
+from tvm_keras_frontend.relax.compiler import build, resolve_target
+from tvm_keras_frontend.relax.importer import import_model
 
 from ..keras_models import assert_matches, predict, randomize
 from .recurrent_tools import model_of, sequence
@@ -50,6 +53,36 @@ def test_inputs_by_position_list_or_name(nested):
 def test_strided_and_read_only_inputs(nested):
     y = nested(np.asfortranarray(A)[::-1], np.broadcast_to(np.int32(7), (2, 3)))
     assert_matches(y["twice"][0], A[::-1] - 7)
+
+
+@pytest.mark.parametrize("batch", [None, 1])
+def test_inputs_are_read_in_place_at_any_address(batch):
+    model = randomize(keras.Sequential([keras.Input((4, 16), batch), L.Flatten(), L.Dense(3)]))
+    compiled = tvm_keras_frontend.compile(model)
+    assert compiled.signature.any_alignment
+    memory = sequence(1, 20, 16).ravel()
+    arrays = [memory[skip : skip + 64].reshape(1, 4, 16) for skip in range(16)]
+    arrays.append(memory.reshape(5, 4, 16)[::5])
+    arrays.append(np.frombuffer(bytearray(b"-" + memory.tobytes()), "f", 64, 1).reshape(1, 4, 16))
+    for x in arrays:
+        before = x.copy()
+        assert_matches(compiled(x), predict(model, [before]))
+        np.testing.assert_array_equal(x, before)
+
+
+def test_a_file_whose_code_needs_aligned_inputs(tmp_path):
+    """Its signature does not mention alignment, as in the files of shapefix 0.1.0."""
+    model = randomize(keras.Sequential([keras.Input((3,), 2), L.Dense(4)]))
+    stock = tvm.relax.get_pipeline("default")
+    build(import_model(model, None), resolve_target(None), stock).save(tmp_path / "new")
+    with zipfile.ZipFile(tmp_path / "new") as new, zipfile.ZipFile(tmp_path / "old", "w") as old:
+        signature = json.loads(new.read("signature.json"))
+        assert signature.pop("any_alignment") is False
+        old.writestr("signature.json", json.dumps(signature))
+        old.writestr("model.so", new.read("model.so"))
+    loaded, memory = load(tmp_path / "old"), np.arange(8, dtype="float32")
+    for x in memory[:6].reshape(2, 3), memory[1:7].reshape(2, 3):
+        assert_matches(loaded(x), predict(model, [x]))
 
 
 def test_results_share_no_memory(nested):

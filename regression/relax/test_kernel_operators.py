@@ -161,6 +161,15 @@ FUNCTIONS = {
     ),
     "selu": (op.nn.selu, lambda x: 1.05070098 * np.where(x > 0, x, 1.67326324 * np.expm1(x))),
     "softplus": (op.nn.softplus, lambda x: np.logaddexp(x, 0)),
+    **{
+        name: (getattr(op, name), getattr(np, name.replace("a", "arc", name.startswith("a"))))
+        for function in ("sin", "cos", "tan", "sinh", "cosh")
+        for name in (function, f"a{function}")
+    },
+    "atanh": (op.atanh, np.arctanh),
+    "trunc": (op.trunc, np.trunc),
+    "isinf": (op.isinf, np.isinf),
+    "isfinite": (op.isfinite, np.isfinite),
     "sign": (op.sign, np.sign),
     "rsqrt": (op.rsqrt, lambda x: 1 / np.sqrt(x)),
     "cube": (lambda x: op.power(x, constant(3)), lambda x: x**3),
@@ -198,6 +207,17 @@ def test_elementwise_function(name, elementwise):
     floor = 1e-6 if "gelu" in name else 3e-38
     for actual in results[name]:
         np.testing.assert_allclose(actual, expected[: len(actual)], rtol=2e-6, atol=floor)
+
+
+def test_angles_far_from_zero_and_in_every_quadrant():
+    run = runner(module(lambda y, x: [op.sin(y), op.cos(y), op.atan2(y, x)], ("n",), ("n",)))
+    edges = np.float32([0, -0.0, 1, -1, 1e-30, -3e38, 3e38, np.inf, -np.inf, np.nan])
+    grid = [axis.ravel() for axis in np.meshgrid(edges, edges)]
+    for y, x in grid, *([scale * normal(999), normal(999, seed=1)] for scale in (1, 2000, 1e6)):
+        wide = y.astype("float64")
+        expected = np.sin(wide), np.cos(wide), np.arctan2(wide, x)
+        for actual, wanted in zip(run(y, x), expected, strict=True):
+            np.testing.assert_allclose(actual, wanted.astype("float32"), rtol=2e-6, atol=3e-38)
 
 
 @pytest.mark.parametrize("name", ["tanh", "erf", "sigmoid"])
@@ -273,24 +293,23 @@ MOVES = {
         lambda x: op.nn.pad(x, [0, 0, 1, 2, 0, 1, 3, 9], pad_value=2.0),
         lambda x: np.pad(x, [(0, 0), (1, 2), (0, 1), (3, 9)], constant_values=2),
     ),
-    # These have no kernel, and get the general schedule.
-    "reflect": (
-        lambda x: op.nn.pad(x, [0, 0, 0, 0, 2, 1, 1, 1], "reflect"),
-        lambda x: np.pad(x, [(0, 0), (0, 0), (2, 1), (1, 1)], "reflect"),
-    ),
     "slice": (
         lambda x: op.strided_slice(x, [2, 3], [1, 2], [9, 19], [3, 1]),
         lambda x: x[:, :, 1:9:3, 2:],
     ),
     "flip": (lambda x: op.flip(x, 3), lambda x: x[..., ::-1]),
+    # These have no kernel, and get the general schedule.
+    "reflect": (
+        lambda x: op.nn.pad(x, [0, 0, 0, 0, 2, 1, 1, 1], "reflect"),
+        lambda x: np.pad(x, [(0, 0), (0, 0), (2, 1), (1, 1)], "reflect"),
+    ),
     "repeat": (lambda x: op.repeat(x, 2, 2), lambda x: x.repeat(2, 2)),
     "tile": (lambda x: op.tile(x, [1, 1, 1, 2]), lambda x: np.tile(x, 2)),
     "take": (lambda x: op.take(x, relax.const([3, 0], "int64"), 2), lambda x: x[:, :, [3, 0]]),
     "split": (lambda x: op.split(x, [4], 3)[1], lambda x: x[..., 4:]),
     "argmax": (lambda x: op.argmax(x, 3), lambda x: x.argmax(3)),
     "product": (lambda x: op.prod(x, 1), lambda x: x.prod(1)),
-    "sine": (op.sin, np.sin),
-    "cosh": (op.cosh, np.cosh),
+    "double": (lambda x: op.sin(op.astype(x, "float64")), np.sin),
     "einsum": (lambda x: op.einsum([x, x], "nhwc,nhwc->nc"), lambda x: (x * x).sum((1, 2))),
 }
 

@@ -16,7 +16,7 @@ from tvm.target import Target
 
 import tvm_keras_frontend
 from tvm_keras_frontend.relax.kernels import Machine, cpu_pipeline, host_target
-from tvm_keras_frontend.relax.recurrence import ACTIVATIONS
+from tvm_keras_frontend.relax.tags import ACTIVATIONS
 
 from ..keras_models import assert_matches, randomize
 from .recurrent_tools import check_compiled, expect, model_of, sequence, with_states

@@ -11,7 +11,7 @@ from tvm import relax
 
 from .. import cells
 from ..graph import is_from_keras
-from . import ops, recurrence
+from . import ops, tags
 from .builder import current, emit
 from .scan import call_as_function, scan
 from .tracing import run
@@ -88,7 +88,7 @@ def dense_cells(
     states: Sequence[Value],
     options: Options,
 ) -> list[Value]:
-    """Compute what `recurrence.Recurrence` describes, tagged as that if the CPU kernel can run it.
+    """Compute what `tags.Recurrence` describes, tagged as that if the CPU kernel can run it.
 
     The directions must have the same `signature`. No `states` means zeros.
     """
@@ -118,7 +118,7 @@ def dense_cells(
     activation, recurrent_activation = _activation_names(first)
     if x.dtype != "float32" or not activation or not recurrent_activation:
         return body(arguments)
-    spec = recurrence.Recurrence(
+    spec = tags.Recurrence(
         kind=first.kind,
         reset_after=first.reset_after,
         activation=activation,
@@ -127,7 +127,7 @@ def dense_cells(
         arguments=roles,
         **vars(options),
     )
-    return call_as_function(first.kind, body, arguments, {recurrence.ATTRIBUTE: spec.dumps()})
+    return call_as_function(first.kind, body, arguments, {tags.RECURRENCE: spec.dumps()})
 
 
 def signature(cell: cells.Cell) -> tuple[Any, ...]:
@@ -210,11 +210,11 @@ def _activation_names(cell: cells.Cell) -> tuple[str | None, str | None]:
 
 
 def _activation_name(activation: Any) -> str | None:
-    """The name of one of `recurrence.ACTIVATIONS`; None for any other."""
+    """The name of one of `tags.ACTIVATIONS`; None for any other."""
     if activation is None:
         return "linear"
     name = getattr(activation, "__name__", None)
-    if not is_from_keras(activation) or name not in recurrence.ACTIVATIONS:
+    if not is_from_keras(activation) or name not in tags.ACTIVATIONS:
         return None
     if ".activations" not in activation.__module__:  # `keras.ops.gelu` is another function
         return None

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import tvm
-from tvm import relax
+from tvm import relax, tirx
 from tvm.target import Target
 
 from .importer import Imported, import_model
 from .kernels import cpu_pipeline, host_target
+from .kernels.builder import item_size
 from .runtime import CompiledModel
 from .signature import Input, Platform, Signature
 
@@ -57,8 +58,17 @@ def build(imported: Imported, target: Target, pipeline: tvm.transform.Pass) -> C
         tuple(str(result.dtype) for result in getattr(results, "fields", [results])),
         _returns_fresh_tensors(lowered["main"]),
         Platform.of(target),
+        _takes_any_alignment(lowered),
     )
     return CompiledModel(executable.mod, signature, [state.initial for state in imported.states])
+
+
+def _takes_any_alignment(lowered: tvm.IRModule) -> bool:
+    """Whether no TIR function expects more of a tensor's address than NumPy guarantees."""
+    functions = [f for f in lowered.functions.values() if isinstance(f, tirx.PrimFunc)]
+    kernels = [f for f in functions if not f.attrs.get("tirx.is_host_func")]
+    buffers = [x for f in kernels for x in f.params if isinstance(x.ty, tirx.BufferType)]
+    return all(x.data_alignment <= item_size(str(x.dtype)) for x in buffers)
 
 
 def _returns_fresh_tensors(main: relax.Function) -> bool:

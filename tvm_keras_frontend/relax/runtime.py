@@ -45,42 +45,34 @@ class CompiledModel:
         if library is not None:
             weakref.finalize(self, library.close)
         self._lock = threading.Lock()
-        # TVM needs aligned memory, so arguments are copied into tensors, through views of them.
-        self._state_tensors, self._states = _allocate(states)
-        self._inputs: list[np.ndarray] = []
-        self._arguments: list[Any] = []
+        self._states = [_aligned(state) for state in states]
+        self._state_tensors = [_tensor(state) for state in self._states]
+        self._checked: list[Any] | None = None
+        self._borrows = signature.any_alignment and not any(
+            _is_foreign(x.dtype) for x in signature.inputs
+        )
         self._single = signature.output_structure == 0 and not states
         self._to_numpy: Callable[[Any], np.ndarray] = (
             np.from_dlpack if signature.fresh_outputs else _copy
         )
-        if any(np.dtype(dtype).kind == "V" for dtype in signature.result_dtypes):
+        if any(_is_foreign(dtype) for dtype in signature.result_dtypes):
             self._to_numpy = tvm.runtime.Tensor.numpy
         self._main = _open(module, signature)
 
     def __call__(self, *inputs: Any) -> Any:
         with self._lock:
             # Arrays like those of the call before need no further check.
-            usual = 0 < len(inputs) == len(self._inputs)
-            for x, view in zip(inputs, self._inputs):
-                if type(x) is np.ndarray and x.shape == view.shape and x.dtype == view.dtype:
-                    view[...] = x
-                else:
-                    usual = False
-            if not usual:
-                self._stage(self.signature.check(inputs))
+            if [type(x) is np.ndarray and (x.shape, x.dtype) for x in inputs] != self._checked:
+                inputs = tuple(self.signature.check(inputs))
+                self._checked = [(x.shape, x.dtype) for x in inputs]
+            given = [
+                x if self._borrows and x.flags.carray else _tensor(_aligned(x)) for x in inputs
+            ]
             try:
-                result = self._main(*self._arguments)
+                result = self._main(*given, *self._state_tensors)
             except AssertionError as error:  # one of the module's own checks of its inputs
                 raise ValueError(str(error)) from None
             return self._to_numpy(result) if self._single else self._unpack(result)
-
-    def _stage(self, arrays: Sequence[np.ndarray]) -> None:
-        if [x.shape for x in arrays] == [view.shape for view in self._inputs]:
-            for view, x in zip(self._inputs, arrays):
-                view[...] = x
-        else:
-            tensors, views = _allocate(arrays)
-            self._arguments, self._inputs = [*tensors, *self._state_tensors], views
 
     def _unpack(self, result: Any) -> Any:
         tensors = [result] if isinstance(result, tvm.runtime.Tensor) else result
@@ -148,22 +140,25 @@ def _open(module: Any, signature: Signature) -> Callable[..., Any]:
     return refuse if obstacle else tvm.relax.VirtualMachine(module, tvm.cpu(), allocator)["main"]
 
 
-def _allocate(arrays: Sequence[np.ndarray]) -> tuple[list[Any], list[np.ndarray]]:
-    """Copy arrays into new tensors, and return those with a NumPy view of each."""
-    tensors, views = [], []
-    for x in arrays:
-        # Quicker than tvm.runtime.empty, which counts when every call has a new length.
-        memory = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
-        skip = -tvm_ffi.from_dlpack(memory).data_ptr() % _ALIGNMENT
-        view = np.ndarray(x.shape, x.dtype, memory, skip)
-        view[...] = x
-        views.append(view)
-        if x.dtype.kind == "V":  # bfloat16 and the like, which NumPy does not exchange
-            bits = tvm_ffi.from_dlpack(view.view(f"u{x.itemsize}"))
-            tensors.append(bits._create_view(x.shape, x.dtype.name))
-        else:
-            tensors.append(tvm_ffi.from_dlpack(view))
-    return tensors, views
+def _is_foreign(dtype: Any) -> bool:
+    """Whether this is bfloat16 or the like, which NumPy does not exchange."""
+    return np.dtype(dtype).kind == "V"
+
+
+def _aligned(x: np.ndarray) -> np.ndarray:
+    """A copy of an array, at an address that all of TVM's code accepts."""
+    memory = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
+    skip = -tvm_ffi.from_dlpack(memory).data_ptr() % _ALIGNMENT
+    copy = np.ndarray(x.shape, x.dtype, memory, skip)
+    copy[...] = x
+    return copy
+
+
+def _tensor(x: np.ndarray) -> Any:
+    """A tensor that shares the memory of an array."""
+    if _is_foreign(x.dtype):
+        return tvm_ffi.from_dlpack(x.view(f"u{x.itemsize}"))._create_view(x.shape, x.dtype.name)
+    return tvm_ffi.from_dlpack(x)
 
 
 def _copy(tensor: Any) -> np.ndarray:

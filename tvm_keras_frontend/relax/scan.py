@@ -14,6 +14,7 @@ from tvm import relax, tirx
 
 from .builder import current, emit, parameter, shape_expr
 from .sizes import Dim, Size, from_tvm, to_tvm
+from .tags import Loop
 from .values import Value
 
 Step = Callable[[list[Value], list[Value], list[Value]], Sequence[Value]]
@@ -123,7 +124,8 @@ def _define_loop(
     branches = branch(one), branch(halves)
     body = sequence(lambda: blocks.emit(relax.If(tirx.LE(count.expr, to_tvm(1)), *branches)))
     blocks.end_scope()
-    function = relax.Function(parameters, body, result)
+    description = Loop(step.name_hint, len(carried), collect)
+    function = relax.Function(parameters, body, result).with_attrs(description.attributes())
     blocks.update_func(loop, relax.utils.copy_with_new_vars(function))
     return loop
 

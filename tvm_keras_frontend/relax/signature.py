@@ -96,6 +96,8 @@ class Signature:
     fresh_outputs: bool
     """Whether each result has memory of its own: none is an input, a weight or another result."""
     platform: Platform
+    any_alignment: bool
+    """Whether the code takes inputs where NumPy put them. TVM's own wants multiples of 64."""
 
     @property
     def has_free_sizes(self) -> bool:
@@ -146,6 +148,7 @@ class Signature:
             tuple(fields["result_dtypes"]),
             fields["fresh_outputs"],
             Platform(**fields["platform"]),
+            fields.get("any_alignment", False),
         )
 
 

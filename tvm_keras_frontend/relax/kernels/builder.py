@@ -64,6 +64,13 @@ def larger(a: Index, b: Index) -> Index:
     return max(a, b) if both else plain(tirx.max(index(a), index(b)))
 
 
+def bit_length(value: Index) -> Index:
+    """The number of bits in `value`, and at least one."""
+    if isinstance(value := larger(value, 1), int):
+        return value.bit_length()
+    return 64 - tirx.clz(value).astype("int64")
+
+
 def unravel(flat: Index, dims: Sequence[Index]) -> list[Index]:
     """The coordinates of element number `flat` of a row-major array."""
     coordinates = []
@@ -183,12 +190,18 @@ def _ramp(at: Index, lanes: int, stride: Index) -> Expr:
     return index(at) if lanes == 1 else tirx.Ramp(index(at), index(stride), lanes)
 
 
+def item_size(dtype: str) -> int:
+    return int(ceildiv(tvm.DataType(dtype).bits, 8))
+
+
 def _stored(dtype: str) -> str:
     return "int8" if dtype == "bool" else dtype
 
 
-def _buffer(name: str, shape: Sequence[Index], dtype: str, **options: Any) -> Expr:
-    return tirx.decl_buffer([index(dim) for dim in shape], dtype, name, layout=None, **options)
+def _buffer(name: str, shape: Sequence[Index], dtype: str) -> Expr:
+    """A buffer that is aligned only to its elements."""
+    dims = [index(dim) for dim in shape]
+    return tirx.decl_buffer(dims, dtype, name, layout=None, data_alignment=item_size(dtype))
 
 
 class Kernel:
@@ -201,29 +214,30 @@ class Kernel:
 
     def param(self, name: str, shape: Sequence[Index], dtype: str = "float32") -> Writable:
         """Add a tensor to the signature. Symbolic dimensions are int64 `tirx.Var`s."""
-        buffer = _buffer(name, shape, dtype, data_alignment=4)
-        flat = _buffer(f"{name}_flat", [product(shape)], _stored(dtype), data_alignment=4)
+        buffer = _buffer(name, shape, dtype)
+        flat = _buffer(f"{name}_flat", [product(shape)], _stored(dtype))
         self.params.append(buffer)
         self._scopes[0].insert(0, tirx.DeclBuffer(flat, data=buffer.data))
         return Writable(self, flat, dtype)
 
-    def scratch(self, size: Index) -> Writable:
-        """Uninitialised float32 memory from the thread's pool, until the end of the open scope."""
+    def scratch(self, size: Index, dtype: str = "float32") -> Writable:
+        """Uninitialised memory from the thread's pool, until the end of the open scope."""
         # Not an AllocBuffer, whose uses TIR's passes take seconds to analyse.
         cpu, float32 = ([tirx.const(n, "int32") for n in pair] for pair in ((1, 0), (2, 32)))
-        memory = tirx.TVMBackendAllocWorkspace(*cpu, index(4 * size).astype("uint64"), *float32)
+        length = index(size * item_size(dtype)).astype("uint64")
+        memory = tirx.TVMBackendAllocWorkspace(*cpu, length, *float32)
         pointer = tirx.Var("memory", memory.ty)
-        buffer = _buffer("scratch", [1 << 40], "float32", data_alignment=4)
+        buffer = _buffer("scratch", [1 << 40], dtype)
         self.emit(tirx.Bind(pointer, memory))
         self.emit(tirx.DeclBuffer(buffer, data=tirx.reinterpret(buffer.data.ty, pointer)))
         self._endings[-1].insert(0, tirx.Evaluate(tirx.TVMBackendFreeWorkspace(*cpu, pointer)))
-        return Writable(self, buffer, "float32")
+        return Writable(self, buffer, dtype)
 
     def stack(self, size: int, dtype: str = "float32") -> Writable:
         """Uninitialised memory on the stack."""
         # Not an AllocBuffer, which TIR's passes analyse at length and may move to the heap.
-        buffer = _buffer("stack", [size], _stored(dtype), data_alignment=4)
-        words = ceildiv(size * tvm.DataType(_stored(dtype)).bits, 64)
+        buffer = _buffer("stack", [size], _stored(dtype))
+        words = ceildiv(size * item_size(dtype), 8)
         slot = tirx.reinterpret(buffer.data.ty, tirx.tvm_stack_alloca("shape", words))
         self.emit(tirx.DeclBuffer(buffer, data=slot))
         return Writable(self, buffer, dtype)
@@ -289,9 +303,15 @@ class Kernel:
         with self._scope(lambda body: tirx.For(var, index(0), index(extent), kind, body)):
             yield var
 
-    def attribute(self, key: str) -> AbstractContextManager[None]:
+    def attribute(self, key: str, value: Any = 1) -> AbstractContextManager[None]:
         """Put an `AttrStmt` around some statements."""
-        return self._scope(lambda body: tirx.AttrStmt(index(0), key, 1, body))
+        return self._scope(lambda body: tirx.AttrStmt(index(0), key, value, body))
+
+    def require(self, condition: Expr, message: str) -> None:
+        """Raise a ValueError unless `condition` holds."""
+        kind, text = tvm.ir.StringImm("ValueError"), tvm.ir.StringImm(message)
+        # In the order that C++ takes them, whatever the Python signature says.
+        self.emit(tirx.AssertStmt(condition, kind, [text]))
 
     @contextmanager
     def grid(self, extents: Sequence[Index]) -> Iterator[list[Index]]:

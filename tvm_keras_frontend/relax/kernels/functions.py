@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from tvm import tirx
 
-from . import vector
+from . import trigonometry, vector
 from .builder import Expr, lanes_of, literal, scalar_type, vector_type
 from .vector import like, select
 
@@ -77,9 +77,15 @@ def _selu(x: Expr) -> Expr:
     return select(x > like(0.0, x), x, below) * like(1.0507009873554805, x)
 
 
-def _softplus(x: Expr, beta: float, threshold: float) -> Expr:
+def _softplus(x: Expr, beta: float = 1.0, threshold: float = 20.0) -> Expr:
     scaled = x * like(beta, x)
     return select(scaled > like(threshold, x), x, vector.softplus(scaled) * like(1 / beta, x))
+
+
+def _tanh_softplus(x: Expr) -> Expr:
+    """The factor of mish, from one exponential."""
+    less_one = vector.using(vector.exp(vector.at_most(x, 20.0)), lambda e: e * (e + like(2.0, e)))
+    return vector.using(less_one, lambda n: n / (n + like(2.0, n)))
 
 
 def _leaky(x: Expr, slope: Expr) -> Expr:
@@ -109,6 +115,7 @@ FUNCTIONS: dict[str, Function] = {
     "sign": Function(_sign, cost=4),
     "floor": Function(tirx.floor),
     "ceil": Function(tirx.ceil),
+    "trunc": Function(tirx.trunc),
     "sqrt": Function(tirx.sqrt, cost=8),
     "rsqrt": Function(lambda x: like(1.0, x) / tirx.sqrt(x), cost=12),
     "power": Function(_power, cost=8),
@@ -121,6 +128,8 @@ FUNCTIONS: dict[str, Function] = {
     "greater": Function(tirx.GT, NUMBERS),
     "greater_equal": Function(tirx.GE, NUMBERS),
     "isnan": Function(vector.is_nan),
+    "isinf": Function(lambda x: tirx.abs(x) >= like(math.inf, x)),
+    "isfinite": Function(lambda x: tirx.abs(x) < like(math.inf, x)),
     "logical_and": Function(tirx.And, BOOL),
     "logical_or": Function(tirx.Or, BOOL),
     "logical_not": Function(tirx.Not, BOOL),
@@ -130,6 +139,13 @@ FUNCTIONS: dict[str, Function] = {
     "erf": Function(vector.erf, cost=20),
     "tanh": Function(vector.tanh, cost=16),
     "sigmoid": Function(vector.sigmoid, cost=18),
+    **{
+        name: Function(getattr(trigonometry, name), cost=40)
+        for function in ("sin", "cos", "tan", "sinh", "cosh")
+        for name in (function, f"a{function}")
+    },
+    "atanh": Function(trigonometry.atanh, cost=40),
+    "atan2": Function(trigonometry.atan2, cost=40),
     "nn.relu": Function(lambda x: vector.at_least(x, 0.0)),
     "nn.leakyrelu": Function(lambda x, alpha: _leaky(x, like(alpha, x)), cost=3),
     "nn.prelu": Function(_leaky, cost=3),
@@ -138,4 +154,5 @@ FUNCTIONS: dict[str, Function] = {
     "nn.gelu_tanh": Function(_gelu_tanh, cost=21),
     "nn.selu": Function(_selu, cost=18),
     "nn.softplus": Function(_softplus, cost=30),
+    "tanh_softplus": Function(_tanh_softplus, cost=22),
 }

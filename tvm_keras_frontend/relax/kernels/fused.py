@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from tvm import tirx
@@ -19,7 +20,6 @@ from .builder import (
     ceildiv,
     lanes_of,
     plain,
-    ravel,
     smaller,
     splat,
     unravel,
@@ -28,12 +28,13 @@ from .functions import FUNCTIONS, cast
 from .fusion import Group
 from .machine import Machine
 from .nodes import Node
-from .shapes import constant_factor, is_static, quotient, runs, same
+from .shapes import constant_factor, dot, is_static, is_zero, quotient, runs, same
 from .tile import fitting_lanes
 
 MEMORY_COST = 8
 """Multiply-adds that the CPU does in the time it takes to move one element."""
 _INLINE_COST = 8
+_PARTS = 4
 _STRETCH = 2048
 
 
@@ -69,16 +70,14 @@ class Fused:
             exact = number != 0 or user.attrs["function"] not in ("multiply", "divide", "nn.prelu")
             if exact and not math.isnan(number):
                 return splat(number, lanes, source.dtype)
-        *outer, (length, contiguous) = runs(source.shape, user.shape)
-        if not outer:
-            at = row * self.columns + column if contiguous else 0
-        else:
-            axes = [*outer, (quotient(length, self.columns), contiguous)]
-            position = unravel(row, [size for size, _ in axes])
-            kept = [(i, size) for i, (size, has) in zip(position, axes, strict=True) if has]
-            at = ravel([i for i, _ in kept], [size for _, size in kept])
-            at = at * self.columns + column if contiguous else at
-        return self.k.let(splat(self.array(source).load(at, lanes if contiguous else 1), lanes))
+        *outer, (length, along) = runs(source.shape, source.strides, user.shape)
+        sizes = [*(size for size, _ in outer), quotient(length, self.columns)] if outer else [1]
+        *position, last = unravel(row, sizes)
+        at = source.start + dot(position, [stride for _, stride in outer])
+        if is_zero(along):
+            return self.k.let(splat(self.array(source).load(at), lanes))
+        at += (last * self.columns + column) * along
+        return self.k.let(self.array(source).load(at, lanes, along))
 
     def _finish(self, row: Index, column: Index, lanes: int, values: dict[Node, Expr]) -> None:
         for node in self._epilogue:
@@ -160,7 +159,11 @@ class Fused:
             narrow = lanes == 1 and not is_static(size)
             self.k.parallel(rows * pieces, task, work=0 if narrow else self.work())
 
-        self.by_width(size, cover)
+        # The parts of a longer vector hide each other's latency in a long computation.
+        parts = 1 if self.cost <= _INLINE_COST else _PARTS
+        while parts > 1 and constant_factor(size) < parts * self.machine.lanes:
+            parts //= 2
+        by_width(self.k, replace(self.machine, lanes=parts * self.machine.lanes), size, cover)
 
     def elementwise(self) -> None:
         """The main loop of a group that has only elementwise nodes."""

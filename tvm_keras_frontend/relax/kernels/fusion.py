@@ -22,7 +22,7 @@ class Group:
 
     members: list[Node]
     columns: Index
-    """Every operand is either contiguous or constant along rows of this length."""
+    """Every operand advances evenly along rows of this length."""
     outputs: list[Node] = field(default_factory=list)
 
     @property
@@ -98,14 +98,15 @@ def _common_columns(columns: Index, lengths: Iterable[Index], *, fixed: bool) ->
 
 
 def _row_lengths(node: Node) -> list[Index]:
-    """The innermost stretch of each operand that is broadcast."""
-    covers = (runs(source.shape, node.shape) for source in node.inputs)
+    """The innermost stretch of each operand that is broadcast or sliced."""
+    covers = (runs(source.shape, source.strides, node.shape) for source in node.inputs)
     return [cover[-1][0] for cover in covers if len(cover) > 1]
 
 
 def _join(node: Node, groups: list[Group], open_groups: dict[Node, Group]) -> Group | None:
     """Add `node` to one of the groups that feed it, and those that are elementwise as well."""
-    fits = [group for group in groups if same(group.members[0].size, node.size)]
+    sliced = [open_groups.get(x.base) for x in node.inputs if x.op == "view"]
+    fits = [g for g in groups if g not in sliced and same(g.members[0].size, node.size)]
     fits.sort(key=lambda group: (group.is_elementwise, -group.members[0].serial))
     host, lengths = None, _row_lengths(node)
     for group in fits:

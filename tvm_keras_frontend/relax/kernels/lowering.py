@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 import tvm
-from tvm import relax, s_tir
+from tvm import relax
 
-from . import channelwise, convolution, gemm, movement, nodes, operators, reduction
-from .builder import index, plain, symbols
-from .functions import STORABLE
+from ..tags import ELEMENTWISE
+from . import channelwise, convolution, gemm, movement, nodes, operators, reduction, scans, sorting
+from .calls import as_callee, bind_call, rewrite_sequences, sequence_of, tensor_of, tensor_type
+from .functions import FLOAT, STORABLE
 from .fused import Fused
 from .fusion import Group, fuse
 from .machine import Machine
 from .nodes import Node
-from .shapes import Shape
 
 _GENERATORS: dict[str, Callable[[Fused, Node], None]] = {
     "apply": lambda f, _: f.elementwise(),
@@ -29,24 +29,15 @@ _GENERATORS: dict[str, Callable[[Fused, Node], None]] = {
     "permute": movement.generate_permute,
     "pool": channelwise.generate,
     "reduce": reduction.generate_reduce,
+    "scan": scans.generate,
     "softmax": reduction.generate_softmax,
+    "sort": sorting.generate,
     "transposed": convolution.generate_transposed,
 }
 
 
-def _tensor(expr: Any) -> tuple[Shape, str] | None:
-    """The shape and dtype of a tensor, unless either is unknown or it is known to be empty."""
-    ty = expr.ty
-    if not isinstance(ty, relax.TensorType) or not isinstance(ty.shape, relax.ShapeExpr):
-        return None
-    shape = tuple(map(plain, ty.shape.values))
-    if any(isinstance(dim, int) and dim <= 0 for dim in shape):
-        return None
-    return shape, str(ty.dtype)
-
-
 def _type(node: Node) -> Any:
-    return relax.TensorType([index(dim) for dim in node.shape], node.dtype)
+    return tensor_type(node.shape, node.dtype)
 
 
 class _Bindings:
@@ -66,7 +57,7 @@ class _Bindings:
             return [self._argument(field, dtypes) for field in expr.fields]
         if not isinstance(expr.ty, relax.TensorType):
             return expr
-        shape, dtype = _tensor(expr) or ((), "unknown")
+        shape, dtype = tensor_of(expr.ty) or ((), "unknown")
         dtypes.add(dtype)
         if expr not in self._nodes:
             if isinstance(expr, tvm.ir.GenericConst):
@@ -79,7 +70,7 @@ class _Bindings:
         return self._nodes[expr]
 
     def _read(self, binding: Any) -> Node | None:
-        value, tensor = binding.value, _tensor(binding.var)
+        value, tensor = binding.value, tensor_of(binding.var.ty)
         if not isinstance(binding, relax.VarBinding) or tensor is None:
             return None
         dtypes = {tensor[1]}
@@ -88,6 +79,9 @@ class _Bindings:
             return node if dtypes <= STORABLE else None
         if not isinstance(value, relax.Call) or not isinstance(value.op, tvm.ir.Op):
             return None
+        if (function := self._lowering.elementwise(value)) and dtypes == FLOAT:
+            x = self._argument(value.args[1].fields[0], dtypes)
+            return nodes.apply(function, x) if dtypes == FLOAT else None
         if operators.reader(value.op.name, dtypes) is None:
             return None
         arguments = [self._argument(argument, dtypes) for argument in value.args]
@@ -111,24 +105,16 @@ class _Bindings:
                 )
             else:
                 view = relax.op.reshape(self._value(node.base), _type(node).shape)
-                self._values[node] = self._bind(view, _type(node))
+                self._values[node] = relax.Var("lv", _type(node))
+                self._result.append(relax.VarBinding(self._values[node], view))
         return self._values[node]
-
-    def _bind(self, value: Any, ty: Any) -> Any:
-        var = relax.Var("lv", ty)
-        self._result.append(relax.VarBinding(var, value))
-        return var
 
     def _call(self, group: Group) -> None:
         function, inputs, sizes = self._lowering.kernel(group)
         types = [_type(node) for node in group.outputs]
-        call = relax.call_tir(function, [*map(self._value, inputs), *sizes], types)
-        if len(types) == 1:
-            self._values[group.outputs[0]] = self._bind(call, types[0])
-            return
-        results = self._bind(call, relax.TupleType(types))
-        for i, node in enumerate(group.outputs):
-            self._values[node] = self._bind(relax.TupleGetItem(results, i), types[i])
+        bindings, results = bind_call(function, [*map(self._value, inputs), *sizes], types)
+        self._result += bindings
+        self._values.update(zip(group.outputs, results, strict=True))
 
     def lower(self, bindings: Sequence[Any], used_later: Sequence[Any]) -> list[Any]:
         for binding in bindings:
@@ -146,7 +132,7 @@ class _Bindings:
                     self._bound.add(var)
                     self._result.append(relax.VarBinding(var, self._value(node)))
             if (binding := step.attrs.get("binding")) is not None:
-                self._result.append(self._lowering.binding(binding))
+                self._result.append(binding)
         return self._result
 
 
@@ -157,52 +143,37 @@ def _is_in_place(binding: Any) -> bool:
 
 class _Lowering:
     def __init__(self, mod: tvm.IRModule, machine: Machine) -> None:
-        self.builder, self._machine = relax.BlockBuilder(mod), machine
+        self.builder, self._mod, self._machine = relax.BlockBuilder(mod), mod, machine
+
+    def elementwise(self, call: Any) -> str | None:
+        """The function that a call computes, if it is of TIR that is tagged with one."""
+        if call.op.name != "relax.call_tir" or not isinstance(call.args[0], tvm.ir.GlobalVar):
+            return None
+        name = self._mod[call.args[0]].attrs.get(ELEMENTWISE)
+        return str(name) if name else None
 
     def kernel(self, group: Group) -> tuple[Any, list[Node], list[Any]]:
         """A group's function, the tensors that it reads, and the sizes that it must be told."""
         f, main = Fused(group, self._machine), group.members[0]
         _GENERATORS[main.op](f, main)
-        count = len(group.outputs)
-        outputs, inputs = f.k.params[:count], f.k.params[count:]
-        given = {dim for buffer in f.k.params for dim in buffer.shape}
-        shapes = [x.shape for node in group.members for x in (node, *node.inputs)]
-        shapes += [node.shape for node in f.inputs]
-        used = symbols([index(dim) for shape in shapes for dim in shape])
-        sizes = [var for var in used if var not in given]
-        f.k.params = [*inputs, *sizes, *outputs]
-        function = s_tir.renew_defs(f.k.finish())
+        involved = [*(x for node in group.members for x in (node, *node.inputs)), *f.inputs]
+        function, sizes = as_callee(
+            f.k, len(group.outputs), [d for x in involved for d in (*x.shape, x.start, *x.strides)]
+        )
         name = "_".join(
             str(node.attrs.get("function", node.op)).removeprefix("nn.")
             for node in group.members[:4]
         )
         return self.builder.add_func(function, f"fused_{name}"), list(f.inputs), sizes
 
-    def binding(self, binding: Any) -> Any:
-        value = binding.value
-        if isinstance(value, relax.If):
-            branches = map(self.sequence, (value.true_branch, value.false_branch))
-            return relax.VarBinding(binding.var, relax.If(value.cond, *branches))
-        if isinstance(value, relax.Function):
-            return relax.VarBinding(binding.var, self.function(value))
-        return binding
-
-    def sequence(self, sequence: Any) -> Any:
-        bindings = [binding for block in sequence.blocks for binding in block.bindings]
+    def sequence(self, bindings: list[Any], result: Any) -> list[Any]:
         # Fusion delays reads, which must not pass a call that overwrites its argument.
         stops = [i + 1 for i, binding in enumerate(bindings) if _is_in_place(binding)]
         lowered = []
         for start, stop in zip([0, *stops], [*stops, len(bindings)], strict=True):
-            rest = relax.SeqExpr([relax.BindingBlock(bindings[stop:])], sequence.body)
-            later = relax.analysis.free_vars(rest)
+            later = relax.analysis.free_vars(sequence_of(bindings[stop:], result))
             lowered += _Bindings(self).lower(bindings[start:stop], later)
-        return relax.SeqExpr([relax.BindingBlock(lowered)], sequence.body)
-
-    def function(self, function: Any) -> Any:
-        body = self.sequence(function.body)
-        return relax.Function(
-            function.params, body, function.ret_ty, function.is_pure, function.attrs
-        )
+        return lowered
 
 
 def use_kernels(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
@@ -210,5 +181,5 @@ def use_kernels(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     lowering = _Lowering(mod, machine)
     for name, function in mod.functions_items():
         if isinstance(function, relax.Function):
-            lowering.builder.update_func(name, lowering.function(function))
+            lowering.builder.update_func(name, rewrite_sequences(function, lowering.sequence))
     return relax.transform.Normalize()(lowering.builder.get())

@@ -5,15 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import tvm
-from tvm import relax, tirx
+from tvm import relax
 
-from .builder import Expr, index
+from .builder import bit_length, index
 from .shapes import is_static
-
-
-def _next_power_of_two(size: Expr) -> Expr:
-    bits = 64 - tirx.clz(tirx.max(size, index(2)) - 1).astype("int64")
-    return index(1) << bits
 
 
 @relax.expr_functor.mutator
@@ -24,7 +19,7 @@ class _RoundUp(relax.PyExprMutator):
         size, *rest = call.args
         if not isinstance(size, relax.ShapeExpr) or is_static(*size.values):
             return call
-        rounded = relax.ShapeExpr([_next_power_of_two(value) for value in size.values])
+        rounded = relax.ShapeExpr([index(1) << bit_length(value - 1) for value in size.values])
         return relax.Call(call.op, [rounded, *rest], call.attrs, call.ty_args)
 
 

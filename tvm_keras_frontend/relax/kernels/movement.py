@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from tvm import tirx
 
-from .builder import Expr, Index, Kernel, ceildiv, is_one, product, splat, unravel
+from .builder import Expr, Index, Kernel, ceildiv, is_one, item_size, product, splat, unravel
 from .fused import Fused, inside, vector_start
 from .nodes import Node
-from .shapes import dot, is_static, strides_of
+from .shapes import dot, is_static, is_zero, strides_of
 from .tile import fitting_lanes
 
 _BLOCK = 8
@@ -32,7 +32,7 @@ def generate_permute(f: Fused, node: Node) -> None:
     *dims, columns = (node.shape[axis] for axis in kept)
     *strides, along = (source[node.attrs["axes"][axis]] for axis in kept)
     contiguous = next((axis for axis, stride in enumerate(strides) if is_one(stride)), None)
-    if contiguous is None or not is_static(dims[contiguous], columns) or node.dtype != "float32":
+    if contiguous is None or not is_static(dims[contiguous], columns) or item_size(node.dtype) != 4:
 
         def copy(row: Index, at: Index, lanes: int) -> None:
             f.store(row, at, x.load(dot(unravel(row, dims), strides) + at * along, lanes, along))
@@ -74,24 +74,24 @@ def generate_concat(f: Fused, node: Node) -> None:
 
 
 def generate_pad(f: Fused, node: Node) -> None:
-    k, x, shape = f.k, f.array(node.inputs[0]), node.inputs[0].shape
-    *widths, (left, right) = node.attrs["widths"]
+    k, (source,), axis = f.k, node.inputs, node.attrs["axis"]
+    x, outer, widths = f.array(source), node.shape[:axis], node.attrs["widths"]
+    size, inner = product(source.shape[axis:]), product(source.shape[axis + 1 :])
+    left, right = (width and product([width, inner]) for width in widths[axis])
 
     def one_row(row: Index) -> None:
         def fill(start: Index, size: Index) -> None:
-            if not isinstance(size, int) or size:
+            if not is_zero(size):
                 value = tirx.const(node.attrs["fill"], node.dtype)
                 f.vectors(size, lambda i, lanes: f.store(row, start + i, splat(value, lanes)))
 
-        position = [
-            i - pair[0] for i, pair in zip(unravel(row, node.shape[:-1]), widths, strict=True)
-        ]
-        with k.when(tirx.all(tirx.const(True), *map(inside, position, shape))):
-            start = k.let(dot([*position, 0], strides_of(shape)))
+        position = [i - before for i, (before, _) in zip(unravel(row, outer), widths, strict=False)]
+        with k.when(tirx.all(tirx.const(True), *map(inside, position, source.shape))):
+            start = k.let(source.start + dot(position, source.strides[:axis]))
             fill(0, left)
-            f.vectors(shape[-1], lambda i, lanes: f.store(row, left + i, x.load(start + i, lanes)))
-            fill(left + shape[-1], right)
+            f.vectors(size, lambda i, lanes: f.store(row, left + i, x.load(start + i, lanes)))
+            fill(left + size, right)
         with k.otherwise():
-            fill(0, node.shape[-1])
+            fill(0, node.columns)
 
-    k.parallel(product(node.shape[:-1]), one_row, work=f.work())
+    k.parallel(product(outer), one_row, work=f.work())

@@ -1,7 +1,7 @@
 """The tensors that kernels compute, as a graph that simplifies itself while it is built.
 
-Constants are folded, reshapes are views, and transpositions sink towards the outputs, where they
-cancel. That is how a channels-first network comes to run channels-last.
+Constants are folded, reshapes and slices copy nothing, and transpositions sink towards the outputs,
+where they cancel. That is how a channels-first network comes to run channels-last.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .builder import Index, is_one, plain, product
-from .shapes import Shape, broadcast, same_shape, with_rank
+from .shapes import Shape, broadcast, same_shape, strides_of, with_rank
 
 _FOLDED = {
     "add": np.add,
@@ -45,7 +45,16 @@ class Node:
     @property
     def base(self) -> Node:
         """The node that owns the memory."""
-        return self.inputs[0] if self.op == "reshape" else self
+        return self.inputs[0] if self.op in ("reshape", "view") else self
+
+    @property
+    def start(self) -> Index:
+        """Where its first element is, in the memory of `base`."""
+        return self.attrs["start"] if self.op == "view" else 0
+
+    @property
+    def strides(self) -> Shape:
+        return tuple(self.attrs["strides"]) if self.op == "view" else strides_of(self.shape)
 
     @property
     def size(self) -> Index:
@@ -70,10 +79,52 @@ def constant(value: np.ndarray | float, dtype: str = "float32") -> Node:
     return Node("constant", [], array.shape, dtype, {"value": array})
 
 
+def _view(x: Node, shape: Sequence[Index], start: Index, strides: Sequence[Index]) -> Node:
+    attrs = {"start": plain(start), "strides": strides}
+    return stored(Node("view", [x.base], tuple(shape), x.dtype, attrs))
+
+
+def stored(x: Node) -> Node:
+    """A node with elements in row-major order. Only elementwise kernels and padding read views."""
+    return _copy(x, x.shape) if x.op == "view" else x
+
+
+def _copy(x: Node, shape: Shape) -> Node:
+    return Node("apply", [x], shape, x.dtype, {"function": "astype", "options": {}})
+
+
+def _in_place(x: Node) -> Node:
+    """The view that `x` is a copy of, or else `x`."""
+    source = x.inputs[0] if x.op == "apply" and x.attrs["function"] == "astype" else x
+    is_copy = source.op == "view" and source.dtype == x.dtype and same_shape(source.shape, x.shape)
+    return source if is_copy else x
+
+
+def select(x: Node, axis: int, start: Index, length: Index, step: int) -> Node:
+    """`length` positions along an axis."""
+    if x.is_constant:
+        return constant(x.value.take(start + step * np.arange(length), axis), x.dtype)
+    if x.op == "permute":
+        axes = x.attrs["axes"]
+        return permute(select(x.inputs[0], axes[axis], start, length, step), axes)
+    x = _in_place(x)
+    shape, strides = list(x.shape), list(x.strides)
+    first = x.start + start * strides[axis]
+    shape[axis], strides[axis] = length, product([strides[axis], step])
+    return _view(x, shape, first, strides)
+
+
 def reshape(x: Node, shape: Sequence[Index]) -> Node:
     shape = tuple(map(plain, shape))
     if x.is_constant:
         return constant(x.value.reshape(shape), x.dtype)
+    if (view := _in_place(x)).op == "view":
+        old = [(dim, stride) for dim, stride in zip(x.shape, view.strides) if not is_one(dim)]
+        if same_shape([dim for dim, _ in old], [dim for dim in shape if not is_one(dim)]):
+            strides = (stride for _, stride in old)
+            return _view(
+                view, shape, view.start, [0 if is_one(n) else next(strides) for n in shape]
+            )
     for source in (x, x.base):
         if same_shape(source.shape, shape):
             return source
@@ -117,6 +168,10 @@ def _untransposed(inputs: Sequence[Node], rank: int) -> tuple[list[Node], tuple[
     return [permute(reshape(x, with_rank(x.shape, rank)), back) for x in inputs], axes
 
 
+def _is_plain_softplus(x: Node) -> bool:
+    return x.attrs.get("function") == "nn.softplus" and not x.attrs["options"]
+
+
 def apply(function: str, *inputs: Node, dtype: str = "float32", **options: float) -> Node:
     """An elementwise function of `functions.FUNCTIONS`, with broadcasting."""
     if all(x.is_constant for x in inputs):
@@ -127,16 +182,19 @@ def apply(function: str, *inputs: Node, dtype: str = "float32", **options: float
                 return constant(_FOLDED[function](*(x.value for x in inputs)), dtype)  # type: ignore[operator]
     if function == "astype" and inputs[0].dtype == dtype:
         return inputs[0]
+    if function == "tanh" and _is_plain_softplus(inputs[0]):
+        return apply("tanh_softplus", stored(inputs[0].inputs[0]))
     shape = broadcast(*(x.shape for x in inputs))
     if sunk := _untransposed(inputs, len(shape)):
         return permute(apply(function, *sunk[0], dtype=dtype, **options), sunk[1])
-    return Node("apply", list(inputs), shape, dtype, {"function": function, "options": options})
+    attrs = {"function": function, "options": options}
+    return Node("apply", [*map(_in_place, inputs)], shape, dtype, attrs)
 
 
 def broadcast_to(x: Node, shape: Shape) -> Node:
     if same_shape(with_rank(x.shape, len(shape)), shape):
         return reshape(x, shape)
-    return Node("apply", [x], shape, x.dtype, {"function": "astype", "options": {}})
+    return _copy(_in_place(x), shape)
 
 
 def concat(inputs: Sequence[Node], axis: int) -> Node:
@@ -160,7 +218,11 @@ def pad(x: Node, widths: Sequence[tuple[int, int]], fill: float = 0.0) -> Node:
         axes = x.attrs["axes"]
         return permute(pad(x.inputs[0], [widths[axis] for axis in inverse(axes)], fill), axes)
     shape = tuple(dim + sum(pair) for dim, pair in zip(x.shape, widths, strict=True))
-    return Node("pad", [x], shape, x.dtype, {"widths": list(widths), "fill": fill}, shape[-1])
+    last = max(axis for axis, pair in enumerate(widths) if any(pair))
+    if same_shape((view := _in_place(x)).strides[last:], x.strides[last:]):
+        x = view
+    attrs = {"widths": list(widths), "fill": fill, "axis": last}
+    return Node("pad", [x], shape, x.dtype, attrs, product(shape[last:]))
 
 
 def reduce(kind: str, x: Node, axes: Sequence[int]) -> Node:
@@ -177,6 +239,14 @@ def reduce(kind: str, x: Node, axes: Sequence[int]) -> Node:
     shape = (*x.shape[:start], *[1] * (stop - start), *x.shape[stop:])
     attrs = {"kind": kind, "length": product(x.shape[start:stop])}
     return reduce(kind, Node("reduce", [x], shape, x.dtype, attrs, product(shape[start:])), axes)
+
+
+def position_of(kind: str, x: Node, axis: int) -> Node:
+    """Where the first "max" or "min" along an axis is, as a float. NaN beats any number."""
+    found = apply("equal", x, reduce(kind, x, [axis]), dtype="bool")
+    found = apply("logical_or", found, apply("isnan", x, dtype="bool"), dtype="bool")
+    positions = np.arange(x.shape[axis]).reshape(-1, *[1] * (x.rank - 1 - axis))
+    return reduce("min", apply("where", found, constant(positions), constant(np.inf)), [axis])
 
 
 def _along_rows(op: str, x: Node, axes: Sequence[int], **attrs: Any) -> Node | None:

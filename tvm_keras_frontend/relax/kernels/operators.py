@@ -7,15 +7,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from . import channelwise, convolution, gemm, nodes
+from . import channelwise, convolution, gemm, nodes, scans, sorting
 from .builder import literal, plain, product
 from .functions import FLOAT, FUNCTIONS, STORABLE
 from .nodes import Node, apply
 from .shapes import Shape, broadcasts_to, is_static, same, same_shape
 from .window import Window
 
+_EXACT_INTEGERS = 1 << 24
 Reader = Callable[..., Node | None]
 """From the result's shape and dtype, the operator's attributes and its arguments."""
 
@@ -86,8 +85,40 @@ def _pad(shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
     return nodes.pad(x, list(zip(widths[::2], widths[1::2], strict=True)), float(attrs.pad_value))
 
 
-def _flip(shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
-    return nodes.constant(np.flip(x.value, int(attrs.axis)), dtype) if x.is_constant else None
+def _flip(shape: Shape, dtype: str, attrs: Any, x: Node) -> Node:
+    axis = int(attrs.axis) % x.rank
+    return nodes.select(x, axis, shape[axis] - 1, shape[axis], -1)
+
+
+def _slice(shape: Shape, dtype: str, attrs: Any, x: Node, *bounds: list[Any]) -> Node | None:
+    for axis, *item in ([*map(plain, values)] for values in zip(*bounds, strict=True)):
+        if not is_static(x.shape[axis], *item):
+            return None
+        positions = range(x.shape[axis])[slice(*item)]
+        x = nodes.select(x, axis % x.rank, positions.start, len(positions), positions.step)
+    return x if same_shape(x.shape, shape) else None
+
+
+def _position(kind: str, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
+    if attrs.axis is None or x.dtype not in FLOAT:
+        return None
+    axis = int(attrs.axis) % x.rank
+    if not is_static(x.shape[axis]) or x.shape[axis] > _EXACT_INTEGERS:
+        return None
+    return nodes.reshape(apply("astype", nodes.position_of(kind, x, axis), dtype=dtype), shape)
+
+
+def _scan(kind: str, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
+    if attrs.axis is None or attrs.exclusive:
+        return None
+    return scans.scan(kind, x, int(attrs.axis) % x.rank)
+
+
+def _sort(positions: bool, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
+    if x.dtype not in FLOAT:
+        return None
+    axis, descending = int(attrs.axis) % x.rank, bool(attrs.descending)
+    return sorting.sort(x, axis, descending=descending, positions=dtype if positions else None)
 
 
 def _reduce(kind: str, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
@@ -217,12 +248,17 @@ _ANY_DTYPE: dict[str, Reader] = {
     "permute_dims": _permute,
     "concat": _concat,
     "flip": _flip,
+    "strided_slice": _slice,
+    **{f"arg{kind}": partial(_position, kind) for kind in ("max", "min")},
+    "argsort": partial(_sort, True),
+    "sort": partial(_sort, False),
 }
 _FLOAT_ONLY: dict[str, Reader] = {
     **{kind: partial(_reduce, kind) for kind in ("sum", "mean", "max", "min", "variance", "std")},
     **{f"nn.conv{n}d": partial(_convolution, False) for n in (1, 2, 3)},
     **{f"nn.conv{n}d_transpose": partial(_convolution, True) for n in (1, 2, 3)},
     **{f"nn.{kind}_pool{n}d": partial(_pool, kind) for kind in ("max", "avg") for n in (1, 2, 3)},
+    **{kind: partial(_scan, kind) for kind in ("cumsum", "cumprod")},
     "clip": _clip,
     "matmul": _matmul,
     "nn.attention": _attention,

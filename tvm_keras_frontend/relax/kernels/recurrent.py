@@ -9,7 +9,7 @@ import tvm
 from tvm import relax, tirx
 
 from ...cells import Cell
-from ..recurrence import ATTRIBUTE, Recurrence
+from ..tags import RECURRENCE, Recurrence
 from .builder import Index, plain
 from .machine import Machine
 from .recurrent_loop import Layer
@@ -19,9 +19,9 @@ from .recurrent_product import Layout
 def use_recurrent_kernels(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     """Swap each call of a function that is tagged as a `Recurrence` for a kernel."""
     specs = {
-        name: Recurrence.loads(str(function.attrs[ATTRIBUTE]))
+        name: Recurrence.loads(str(function.attrs[RECURRENCE]))
         for name, function in mod.functions_items()
-        if function.attrs and ATTRIBUTE in function.attrs
+        if function.attrs and RECURRENCE in function.attrs
     }
     if not specs:
         return mod

@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-import tvm
 from tvm import tirx
 
 from ... import cells
-from ..recurrence import Recurrence
+from ..tags import Recurrence
 from . import vector
 from .builder import Expr, Index, Kernel, Writable, ceildiv, index, larger, plain, smaller, splat
 from .functions import FUNCTIONS
@@ -122,9 +121,7 @@ class Layer:
         per_row = directions * (projection.depth + square.depth) * square.columns
         work = self.batch * self.steps * per_row
         if not isinstance(work, int):
-            message = [tvm.ir.StringImm("A recurrent layer needs at least one sample and one step")]
-            # In the order that C++ takes them, whatever the Python signature says.
-            k.emit(tirx.AssertStmt(work > 0, tvm.ir.StringImm("ValueError"), message))
+            k.require(work > 0, "A recurrent layer needs at least one sample and one step")
         shared = k.scratch(directions * self.batch * stride)
         with shares(k, self.machine, square, directions, self.batch, work) as share:
             start = k.let((share.direction * self.batch + share.first_row) * stride)

@@ -75,17 +75,21 @@ def strides_of(shape: Sequence[Index]) -> Shape:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def runs(shape: Sequence[Index], result: Sequence[Index]) -> list[tuple[Index, bool]]:
-    """How an operand of `shape` covers `result`: merged axes as (size, whether it has them)."""
-    merged: list[tuple[Index, bool]] = []
-    for own, dim in zip(with_rank(shape, len(result)), result, strict=True):
+def runs(shape: Shape, strides: Shape, result: Shape) -> list[tuple[Index, Index]]:
+    """How an operand covers `result`: merged axes as (size, stride), with 0 where it repeats."""
+    merged: list[tuple[Index, Index]] = []
+    for axis, dim in enumerate(result, len(shape) - len(result)):
         if is_one(dim):
             continue
-        present = not is_one(own)
-        if merged and merged[-1][1] == present:
+        stride = 0 if axis < 0 or is_one(shape[axis]) else strides[axis]
+        if merged and same(merged[-1][1], product([dim, stride]) if not is_zero(stride) else 0):
             dim = product([merged.pop()[0], dim])
-        merged.append((dim, present))
-    return merged or [(1, True)]
+        merged.append((dim, stride))
+    return merged or [(1, 1)]
+
+
+def is_zero(value: Index) -> bool:
+    return isinstance(value, int) and not value
 
 
 def dot(coordinates: Sequence[Index], strides: Sequence[Index]) -> Index:

@@ -45,8 +45,8 @@ class Tiling:
             return float(tiling.panels * (max(products, loads, _CHAINS) + pressure) / tiling.rows)
 
         # One register for each vector of weights and one for the broadcast input; the rest sum.
-        shapes = [(min((machine.registers - 1 - v) // v, 8), v) for v in (1, 2, 3, 4)]
-        return min((cls(columns, rows, v, lanes) for rows, v in shapes if rows > 2), key=cycles)
+        shapes = [(min((machine.registers - 1 - v) // v, 8), v) for v in (1, 2, 3, 4, 5)]
+        return min((cls(columns, rows, v, lanes) for rows, v in shapes), key=cycles)
 
     @property
     def width(self) -> int:

@@ -15,6 +15,7 @@ from .builder import Expr, lanes_of, literal, scalar_type, splat, vector_type
 
 # Adding this rounds to an integer, and leaves that integer plus the exponent bias in the low bits.
 _ROUNDER = 1.5 * 2**23 + 127
+_NAN = 0x7FC00000
 _LN2_HIGH = 0.693359375
 _LN2_LOW = math.log(2) - _LN2_HIGH
 # Minimax coefficients, lowest power first: (exp(r) - 1) / r for |r| <= ln(2) / 2; tanh(x) / x and
@@ -97,19 +98,24 @@ def across(x: Expr, combine: Callable[[Expr, Expr], Expr]) -> Expr:
     return using(x, fold)
 
 
-def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
+def everywhere(condition: Expr) -> Expr:
+    """Whether a condition holds in all its lanes."""
+    return across(select(condition, 0.0, 1.0), lambda a, b: a + b) < 0.5
+
+
+def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
     total = like(coefficients[-1], x)
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, coefficient)
     return total
 
 
-def _bits(x: Expr) -> Expr:
+def bits(x: Expr) -> Expr:
     return tirx.reinterpret(vector_type("int32", lanes_of(x)), x)
 
 
-def _from_bits(bits: Expr) -> Expr:
-    return tirx.reinterpret(vector_type("float32", lanes_of(bits)), bits)
+def from_bits(x: Expr) -> Expr:
+    return tirx.reinterpret(vector_type("float32", lanes_of(x)), x)
 
 
 def _exponential(x: Expr, finish: Callable[[Expr, Expr], Expr], shift: int = 0) -> Expr:
@@ -121,8 +127,8 @@ def _exponential(x: Expr, finish: Callable[[Expr, Expr], Expr], shift: int = 0) 
     def reduced(x: Expr, rounded: Expr) -> Expr:
         n = rounded - like(_ROUNDER - shift, x)
         r = using(n, lambda n: fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)))
-        scale = _from_bits(_bits(rounded) << splat(23, lanes_of(x), "int32"))
-        return using(scale, lambda s: finish(s, using(r, lambda r: r * _polynomial(r, _EXPM1))))
+        scale = from_bits(bits(rounded) << splat(23, lanes_of(x), "int32"))
+        return using(scale, lambda s: finish(s, using(r, lambda r: r * polynomial(r, _EXPM1))))
 
     return using(
         x, lambda x: using(fma(x, 1 / math.log(2), _ROUNDER - shift), lambda t: reduced(x, t))
@@ -159,7 +165,7 @@ def _odd_ratio(x: Expr, limit: float, top: Sequence[float], bottom: Sequence[flo
     """An odd function that is 1 from `limit` on."""
 
     def ratio(x: Expr) -> Expr:
-        return using(x * x, lambda s: x * _polynomial(s, top) / _polynomial(s, bottom))
+        return using(x * x, lambda s: x * polynomial(s, top) / polynomial(s, bottom))
 
     return clip(using(clip(x, -limit, limit), ratio), -1.0, 1.0)
 
@@ -174,7 +180,7 @@ def erf(x: Expr) -> Expr:
 
 def _twice_atanh(s: Expr, terms: int) -> Expr:
     series = [2 / (2 * n + 1) for n in range(terms)]
-    return using(s, lambda s: s * using(s * s, lambda square: _polynomial(square, series)))
+    return using(s, lambda s: s * using(s * s, lambda square: polynomial(square, series)))
 
 
 def log(x: Expr) -> Expr:
@@ -182,8 +188,8 @@ def log(x: Expr) -> Expr:
         def integer(value: int) -> Expr:
             return splat(value, lanes_of(x), "int32")
 
-        def split(bits: Expr, exponent: Expr) -> Expr:
-            mantissa = _from_bits(bits - (exponent << integer(23)))
+        def split(raw: Expr, exponent: Expr) -> Expr:
+            mantissa = from_bits(raw - (exponent << integer(23)))
             s = using(mantissa, lambda m: (m - like(1.0, x)) / (m + like(1.0, x)))
             n = tirx.Cast(x.ty, exponent) - select(tiny, 24.0, 0.0)
             return fma(n, math.log(2), _twice_atanh(s, 5))
@@ -191,25 +197,33 @@ def log(x: Expr) -> Expr:
         tiny = x < like(2.0**-126, x)
         sqrt_half = integer(0x3F3504F3)  # The mantissa lands between this and twice this.
         return using(
-            _bits(select(tiny, x * like(2.0**24, x), x)),
-            lambda bits: using((bits - sqrt_half) >> integer(23), lambda e: split(bits, e)),
+            bits(select(tiny, x * like(2.0**24, x), x)),
+            lambda raw: using((raw - sqrt_half) >> integer(23), lambda e: split(raw, e)),
         )
 
     def anywhere(x: Expr) -> Expr:
-        # The square root is NaN below zero, and passes on infinity and NaN.
-        special = select(tirx.EQ(x, like(0.0, x)), -math.inf, tirx.sqrt(x))
+        negative = from_bits(splat(_NAN, lanes_of(x), "int32"))
+        special = select(x < like(0.0, x), negative, select(tirx.EQ(x, like(0.0, x)), -math.inf, x))
         ordinary = tirx.And(x > like(0.0, x), x < like(math.inf, x))
         return select(ordinary, positive(x), special)
 
     return using(x, anywhere)
 
 
+def log1p(x: Expr) -> Expr:
+    def anywhere(x: Expr) -> Expr:
+        near_zero = _twice_atanh(x / (x + like(2.0, x)), 5)
+        return select(tirx.abs(x) < like(0.25, x), near_zero, log(x + like(1.0, x)))
+
+    return using(x, anywhere)
+
+
 def softplus(x: Expr) -> Expr:
-    def log1p(e: Expr) -> Expr:
+    def up_to_one(e: Expr) -> Expr:
         return _twice_atanh(e / (e + like(2.0, e)), 7)
 
     return using(
-        x, lambda x: at_least(x, 0.0) + using(exp_negative(tirx.abs(x) * like(-1.0, x)), log1p)
+        x, lambda x: at_least(x, 0.0) + using(exp_negative(tirx.abs(x) * like(-1.0, x)), up_to_one)
     )
 
 
@@ -218,8 +232,7 @@ def power(x: Expr, y: Expr) -> Expr:
 
     def choose(x: Expr, y: Expr, exponent: Expr) -> Expr:
         # The rounding error of the exponent grows with it. NaN and infinity fail the test too.
-        moderate = select(tirx.abs(exponent) < like(8.0, x), 0.0, 1.0)
-        fast = across(moderate, lambda a, b: a + b) < 0.5
+        fast = everywhere(tirx.abs(exponent) < like(8.0, x))
         return tirx.if_then_else(fast, exp(exponent), tirx.power(x, y))
 
     return using(x, lambda x: using(y, lambda y: using(y * log(x), lambda e: choose(x, y, e))))

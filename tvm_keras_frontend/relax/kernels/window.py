@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from .builder import Index, ceildiv, larger, smaller
-from .nodes import Node
+from .nodes import Node, stored
 
 
 @dataclass(frozen=True)
@@ -42,4 +42,4 @@ def absorb_padding(x: Node, window: Window) -> tuple[Node, Window]:
         return x, window
     before = tuple(own + pair[0] for own, pair in zip(window.before, spatial, strict=True))
     after = tuple(own + pair[1] for own, pair in zip(window.after, spatial, strict=True))
-    return x.inputs[0], replace(window, before=before, after=after)
+    return stored(x.inputs[0]), replace(window, before=before, after=after)

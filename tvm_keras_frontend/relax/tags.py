@@ -1,13 +1,17 @@
-"""The contract between a recurrent layer's portable loop and the CPU kernel that replaces it."""
+"""Attributes that say what a portable function computes, so that faster code can replace it."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from ..cells import Kind, MaskedOutput
 
-ATTRIBUTE = "keras.recurrence"
+ELEMENTWISE = "keras.elementwise"
+"""On a TIR function of one tensor: the name of the Relax operator that it is more exact than."""
+RECURRENCE = "keras.recurrence"
+_LOOP = "keras.loop"
 
 ACTIVATIONS = (
     *("linear", "relu", "sigmoid", "tanh", "hard_sigmoid", "hard_sigmoid_keras2"),
@@ -18,7 +22,7 @@ ACTIVATIONS = (
 
 @dataclass(frozen=True)
 class Recurrence:
-    """What a Relax function computes, stored as its attribute `ATTRIBUTE`.
+    """What a Relax function computes, stored as its attribute `RECURRENCE`.
 
     The function runs one float32 cell over `x`, of shape (batch, steps, features), in one or two
     directions. A second direction has weights of the same shapes and reads the steps in the
@@ -48,3 +52,24 @@ class Recurrence:
     def loads(cls, text: str) -> Recurrence:
         fields = json.loads(text)
         return cls(**fields | {"arguments": tuple(fields["arguments"])})
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Describes a function `(positions, *carried, *unchanged, sizes) -> (*carried, [collected])`.
+
+    For each position in turn it calls `step`, which has the same parameters but one position. If it
+    `collects`, its last result is the first carried tensor after each step, along axis 1.
+    """
+
+    step: str
+    carried: int
+    collects: bool
+
+    def attributes(self) -> dict[str, str]:
+        return {_LOOP: json.dumps(asdict(self))}
+
+    @classmethod
+    def of(cls, function: Any) -> Loop | None:
+        text = function.attrs.get(_LOOP)
+        return cls(**json.loads(str(text))) if text else None
