@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from . import families, feedforward, recurrent, report
-from .engines import ENGINES, LIBRARIES, PEERS
+from .engines import ENGINES, KERAS_ENGINES, LIBRARIES, PEERS
 from .measure import measure
 from .prepare import ARRAYS_FILE, FACTS_FILE, prepare
 from .workload import Workload
@@ -37,11 +37,14 @@ def parse_arguments() -> argparse.Namespace:
     if args.only and not args.cache:
         parser.error("--only needs --cache")
     args.engines = [name for name in ENGINES if name in (*args.engines, "shapefix")]
-    if not set(PEERS) & set(args.engines):
-        parser.error(f"--engines needs {' or '.join(PEERS)}")
     if max(args.threads) > len(os.sched_getaffinity(0)):
         parser.error(f"--threads: only {len(os.sched_getaffinity(0))} cores are available")
     return args
+
+
+def engines_for(workload: Workload, args: argparse.Namespace) -> list[str]:
+    """The chosen engines that run a workload."""
+    return [engine for engine in args.engines if engine not in workload.without]
 
 
 def run(
@@ -51,8 +54,9 @@ def run(
     facts = json.loads((folder / FACTS_FILE).read_text())
     with np.load(folder / ARRAYS_FILE) as arrays:
         x, expected = arrays["x"], arrays["expected"]
+    engines = engines_for(workload, args)
     for threads in args.threads:
-        timings = measure(folder, args.engines, x, expected, threads=threads, rounds=args.rounds)
+        timings = measure(folder, engines, x, expected, threads=threads, rounds=args.rounds)
         share = facts["flops"] / timings["shapefix"].seconds / (peak * threads)
         yield report.Result(
             workload.name, workload.family, threads, timings, facts["compile_seconds"], share
@@ -66,9 +70,10 @@ def main() -> None:
         workload
         for workload in (*recurrent.WORKLOADS, *feedforward.WORKLOADS, *families.WORKLOADS)
         if re.search(args.k, f"{workload.family} {workload.name}")
+        and {*PEERS, *KERAS_ENGINES} & set(engines_for(workload, args))
     ]
     if not workloads:
-        raise SystemExit(f"No row matches {args.k!r}")
+        raise SystemExit(f"No row matches {args.k!r} and has a rival among the engines")
     os.environ.update(KERAS_BACKEND="tensorflow", TF_CPP_MIN_LOG_LEVEL="3")
     os.environ.update(CI="true", OPENVINO_TELEMETRY_OPTOUT="1", TF2ONNX_CATCH_ERRORS="FALSE")
     libraries = [library for engine in args.engines for library in LIBRARIES[engine]]
@@ -83,7 +88,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(args.cache or temporary, re.sub(r"\W", "_", workload.name))
             if args.only != "time":
-                prepare(workload, folder, args.engines)
+                prepare(workload, folder, engines_for(workload, args))
             if args.only == "prepare":
                 continue
             for result in run(workload, folder, peak, args):

@@ -84,6 +84,7 @@ ENGINES: dict[str, Callable[[Path, int], Run]] = {
     "stock": partial(_saved, "stock"),
 }
 PEERS = ("onnxruntime", "openvino")
+KERAS_ENGINES = ("xla", "jax")
 
 # Imported once, before the engines' processes fork, and so not counted as their memory.
 LIBRARIES = {

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from .engines import PEERS
 from .feedforward import randomise_offsets
 from .workload import OPSET, Workload, convert_with_tf2onnx, normal_input
 
@@ -17,10 +18,14 @@ PICTURE = (4, 150, 200, 3)
 SEQUENCE = (8, 200, 96)
 VOLUME = (1, 14, 20, 22, 24)
 TOKENS = (32, 200)
+VIDEO = (2, 10, 24, 20, 6)
+AUDIO = (4, 16000)
 VOCABULARY = 500
 
-# The input's shape, and the output from `keras.layers` and the input.
-FAMILIES: dict[str, tuple[tuple[int, ...], Callable[[Any, Any], Any]]] = {
+Family = tuple[tuple[int, ...], Callable[[Any, Any], Any]]
+"""The input's shape, and the output from `keras.layers` and the input."""
+
+FAMILIES: dict[str, Family] = {
     "Conv1D": (SEQUENCE, lambda n, x: n.Conv1D(80, 5, padding="causal", dilation_rate=2)(x)),
     "Conv2D grouped": (IMAGE, lambda n, x: n.Conv2D(96, 3, groups=4)(x)),
     "Conv3D": (VOLUME, lambda n, x: n.Conv3D(32, 3, padding="same")(x)),
@@ -47,10 +52,53 @@ FAMILIES: dict[str, tuple[tuple[int, ...], Callable[[Any, Any], Any]]] = {
 }
 
 
+def _ops() -> Any:
+    import keras
+
+    return keras.ops
+
+
+def _masked_lstm(layers: Any, x: Any) -> Any:
+    return layers.LSTM(48)(layers.Masking()(x * _ops().cast(x[..., :1] > -1, "float32")))
+
+
+# These are compared with Keras alone.
+WITHOUT_PEERS: dict[str, Family] = {
+    "Conv2D channels first": (
+        (4, 48, 45, 50),
+        lambda n, x: n.Conv2D(40, 3, 2, data_format="channels_first")(x),
+    ),
+    "DepthwiseConv1D": (SEQUENCE, lambda n, x: n.DepthwiseConv1D(9, padding="same")(x)),
+    "AdaptiveAveragePooling2D": (IMAGE, lambda n, x: n.AdaptiveAveragePooling2D(7)(x)),
+    "RMSNormalization": (SEQUENCE, lambda n, x: n.RMSNormalization()(x)),
+    "Attention": (SEQUENCE, lambda n, x: n.Attention()([x, x], use_causal_mask=True)),
+    "GroupQueryAttention": (SEQUENCE, lambda n, x: n.GroupQueryAttention(16, 6, 2)(x, x)),
+    "SimpleRNN": (SEQUENCE, lambda n, x: n.SimpleRNN(70)(x)),
+    "Masking and LSTM": (SEQUENCE, _masked_lstm),
+    "ConvLSTM2D": (VIDEO, lambda n, x: n.ConvLSTM2D(16, 3, padding="same")(x)),
+    "GRU with mish": (SEQUENCE, lambda n, x: n.GRU(40, "mish", return_sequences=True)(x)),
+    "Half precision": (SEQUENCE, lambda n, x: n.Dense(80, "gelu", dtype="mixed_float16")(x)),
+    "Double precision": (SEQUENCE, lambda n, x: n.Dense(80, "tanh", dtype="float64")(x)),
+    "Bicubic resizing": (PICTURE, lambda n, x: n.Resizing(224, 224, "bicubic")(x)),
+    "Mirror padding": (
+        PICTURE,
+        lambda n, x: _ops().pad(x, [(0, 0), (4, 4), (4, 4), (0, 0)], "reflect"),
+    ),
+    "Discretization": (SEQUENCE, lambda n, x: n.Discretization(list(np.arange(-2, 2, 0.1)))(x)),
+    "CategoryEncoding": (TOKENS, lambda n, x: n.CategoryEncoding(VOCABULARY, "count")(x)),
+    "MelSpectrogram": (AUDIO, lambda n, x: n.MelSpectrogram(512, 160, num_mel_bins=64)(x)),
+    "Trigonometry": (SEQUENCE, lambda n, x: _ops().sin(x) * _ops().cos(9 * x) + _ops().arctan(x)),
+    "Cumulative sums": (SEQUENCE, lambda n, x: _ops().cumsum(x, 1) + _ops().cumsum(x, 2)),
+    "Argmax": (SEQUENCE, lambda n, x: _ops().argmax(x, -1)),
+    "Top k": (SEQUENCE, lambda n, x: _ops().top_k(x, 5)[0]),
+    "Sparsemax": (SEQUENCE, lambda n, x: n.Activation("sparsemax")(x)),
+}
+
+
 def _model(name: str) -> Any:
     import keras
 
-    shape, build = FAMILIES[name]
+    shape, build = (FAMILIES | WITHOUT_PEERS)[name]
     x = keras.Input(shape[1:], dtype="int32" if shape == TOKENS else "float32")
     return randomise_offsets(keras.Model(x, build(keras.layers, x)))
 
@@ -79,7 +127,11 @@ def _to_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
     return converted
 
 
-WORKLOADS = [
-    Workload(name, "layers", shape, partial(_model, name), _input, _to_onnx)
-    for name, (shape, _) in FAMILIES.items()
-]
+def _workload(name: str, shape: tuple[int, ...]) -> Workload:
+    family, without = ("layers", ()) if name in FAMILIES else ("layers beside Keras", PEERS)
+    no_xla = ("xla",) if name == "Bicubic resizing" else ()  # XLA has no such operation
+    build = partial(_model, name)
+    return Workload(name, family, shape, build, _input, _to_onnx, without=without + no_xla)
+
+
+WORKLOADS = [_workload(name, shape) for name, (shape, _) in (FAMILIES | WITHOUT_PEERS).items()]

@@ -81,7 +81,13 @@ def _sizes(sizes: tuple[int, ...]) -> str:
 
 WORKLOADS = [
     *(
-        Workload(f"{name} b{batch}", "cnn", (batch, size, size, 3), partial(_application, name))
+        Workload(
+            f"{name} b{batch}",
+            "cnn",
+            (batch, size, size, 3),
+            partial(_application, name),
+            without=("stock",) if batch > 1 else (),
+        )
         for name, size in APPLICATIONS.items()
         for batch in (1, 8)
     ),

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from .engines import KERAS_FILE, ONNX_FILE
-from .workload import Workload, count_flops
+from .engines import KERAS_ENGINES, KERAS_FILE, ONNX_FILE, PEERS
+from .workload import Workload
 
 ARRAYS_FILE = "arrays.npz"
 FACTS_FILE = "facts.json"
@@ -25,6 +25,8 @@ def prepare(workload: Workload, folder: Path, engines: Sequence[str]) -> None:
     from tvm_keras_frontend.relax import compiler
     from tvm_keras_frontend.relax.importer import import_model
 
+    from .flops import count_flops
+
     folder.mkdir(parents=True, exist_ok=True)
     keras.utils.set_random_seed(0)
     model = workload.build()
@@ -32,9 +34,9 @@ def prepare(workload: Workload, folder: Path, engines: Sequence[str]) -> None:
     shapes = None if workload.symbolic else [workload.shape]
     if not (folder / ARRAYS_FILE).exists():
         np.savez(folder / ARRAYS_FILE, x=x, expected=model(x, training=False))
-    if not (folder / ONNX_FILE).exists():
+    if set(PEERS) & set(engines) and not (folder / ONNX_FILE).exists():
         onnx.save(workload.to_onnx(model, x), folder / ONNX_FILE)
-    if {"xla", "jax"} & set(engines) and not (folder / KERAS_FILE).exists():
+    if set(KERAS_ENGINES) & set(engines) and not (folder / KERAS_FILE).exists():
         model.save(folder / KERAS_FILE)
     if "stock" in engines and not (folder / "stock").exists():
         stock = tvm.relax.get_pipeline("default")
@@ -45,5 +47,6 @@ def prepare(workload: Workload, folder: Path, engines: Sequence[str]) -> None:
     compiled = compiler.compile(model, shapes)
     seconds = time.process_time() - start
     compiled.save(folder / "shapefix")
-    facts = {"compile_seconds": seconds, "flops": count_flops(onnx.load(folder / ONNX_FILE))}
+    flops = count_flops(import_model(model, [workload.shape]).module)
+    facts = {"compile_seconds": seconds, "flops": flops}
     (folder / FACTS_FILE).write_text(json.dumps(facts))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from .engines import ENGINES, PEERS
+from .engines import ENGINES, KERAS_ENGINES, PEERS
 from .measure import Timing
 
 
@@ -25,8 +25,9 @@ class Result:
 
     @property
     def lead(self) -> float:
-        """How many times faster the compiled model is than the faster peer."""
-        best = min(timing.seconds for name, timing in self.timings.items() if name in PEERS)
+        """How many times faster the compiled model is than the faster peer, or else than Keras."""
+        rivals = set(self.timings) & set(PEERS) or set(self.timings) & set(KERAS_ENGINES)
+        best = min(self.timings[name].seconds for name in rivals)
         return best / self.timings["shapefix"].seconds
 
     def cells(self, engines: Sequence[str]) -> list[str]:

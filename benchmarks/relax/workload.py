@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -49,25 +48,4 @@ class Workload:
     make_input: Callable[[np.random.Generator, tuple[int, ...]], np.ndarray] = normal_input
     to_onnx: Callable[[Any, np.ndarray], onnx.ModelProto] = convert_with_tf2onnx
     symbolic: bool = False  # compile with the model's free sizes left free
-
-
-def count_flops(model: onnx.ModelProto) -> int:
-    """Count two operations for each multiply-add of the model's products, computed directly."""
-    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
-    for value in (*graph.input, *graph.value_info, *graph.output):
-        shapes[value.name] = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
-    return 2 * sum(_multiply_adds(node, shapes) for node in graph.node)
-
-
-def _multiply_adds(node: onnx.NodeProto, shapes: dict[str, list[int]]) -> int:
-    if node.op_type not in ("Conv", "MatMul", "Gemm", "Einsum", "LSTM", "GRU", "RNN"):
-        return 0
-    x, weight = (shapes[name] for name in node.input[:2])
-    if node.op_type == "Einsum":
-        terms = node.attribute[0].s.decode().replace(" ", "").split("->")[0].split(",")
-        return math.prod((dict(zip(terms[0], x)) | dict(zip(terms[1], weight))).values())
-    if node.op_type in ("LSTM", "GRU", "RNN"):
-        return x[0] * x[1] * (math.prod(weight) + math.prod(shapes[node.input[2]]))
-    depth = math.prod(weight[1:]) if node.op_type == "Conv" else x[-1]
-    return math.prod(shapes[node.output[0]]) * depth
+    without: tuple[str, ...] = ()  # engines that cannot run it, or would take minutes
