@@ -18,6 +18,7 @@ from regression.onnx_pooling.graphs import max_pool, window
 Run = Callable[[], object]
 CASES: dict[str, tuple[tuple[int, ...], dict[str, Any]]] = {
     "2x2, stride 2, 3x16x538x958": (BIG, HALVE),
+    "2x2, stride 2, 1x64x180x240": ((1, 64, 180, 240), HALVE),
     "2x2, stride 2, 1x64x180x240, sizes open": ((1, 64, 180, 240), {**HALVE, "dynamic": True}),
     "3x3, stride 2, 1x64x56x56": ((1, 64, 56, 56), OVERLAP),
     "5x5, stride 1, 1x128x20x20": ((1, 128, 20, 20), window(5, 1, pads=[2] * 4)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,16 @@ class Windows:
         """Whether the padding follows from the input's size."""
         return self.attr.get("auto_pad", b"").startswith(b"SAME")
 
+    def has_padding(self) -> bool:
+        """Whether a window may reach past the data."""
+        return self.is_same() or any([self.attr.get("ceil_mode"), *self.attr.get("pads", ())])
+
+    def in_plane(self, position: Sequence[Any]) -> Any:
+        """The int64 index of a position within one plane, in the node's storage order."""
+        order = -1 if self.attr.get("storage_order", 0) else 1
+        wide = [tirx.const(0, "int64") + at for at in position]
+        return _ravel(wide[::order], list(self.data.shape[2:])[::order])
+
     def offset(self, axis: int, window: Any, tap: Any) -> Any:
         """How far a tap lies from the start of the padding."""
         stride, dilation = (self.setting(name, axis, 1) for name in ("strides", "dilations"))
@@ -45,7 +55,7 @@ class Windows:
     def padded(self, shape: Sequence[Any], filler: Any) -> te.Tensor:
         """The data with the padding that an output of `shape` reads: loops on it vectorise."""
         data, kernel = self.data, self.attr["kernel_shape"]
-        if not (self.is_same() or self.attr.get("ceil_mode") or any(self.attr.get("pads", ()))):
+        if not self.has_padding():
             return data
 
         def element(*index: Any) -> Any:
@@ -68,42 +78,64 @@ class Windows:
 
 def max_pool_indices(data: te.Tensor, pooled: te.Tensor, attr: dict[str, Any]) -> te.Tensor:
     """Where in `data` each value of `pooled` lies. The first of equal maxima wins."""
-    windows, kernel = Windows(data, attr), attr["kernel_shape"]
-    count = math.prod(kernel)
-    is_float = "float" in str(data.dtype)
-    least = tirx.const(-math.inf, data.dtype) if is_float else tirx.min_value(data.dtype)
-    padded = windows.padded(pooled.shape, least)
-
-    def first_match(*index: Any) -> Any:
-        """How many taps in a row are below the maximum. All, as with -inf, comes to tap 0."""
-
-        def below(tap: Sequence[Any]) -> Any:
-            return windows.read(padded, index, tap) < pooled[index]
-
-        if count > MOST_UNROLLED:
-            taps = windows.taps()
-            number = _ravel([tap.astype("int32") for tap in taps], kernel)
-            return te.min(tirx.Select(below(taps), count, number), axis=taps)
-        # Arithmetic, because LLVM turns a chain of Select into branches that cannot be predicted.
-        run = tirx.const(0)
-        for tap in reversed(list(itertools.product(*map(range, kernel)))):
-            run = (run + 1) * below(tap).astype("int32")
-        return run
-
-    chosen = te.compute(pooled.shape, first_match, name="first_match")
+    windows = Windows(data, attr)
+    distance = _distance_to_maximum(windows, pooled)
 
     def whole_tensor_index(*index: Any) -> Any:
-        position, sizes = [], list(data.shape[2:])
-        for axis, size in enumerate(kernel):
-            tap = tirx.truncmod(tirx.truncdiv(chosen[index], math.prod(kernel[axis + 1 :])), size)
-            at = windows.offset(axis, index[2 + axis], tap) - windows.padding_before(axis)
+        corner, on_data = [], []
+        for axis, window in enumerate(index[2:]):
+            at = windows.offset(axis, window, 0) - windows.padding_before(axis)
+            corner.append(at)
+            on_data.append(tirx.max(at, at % windows.setting("dilations", axis, 1)))
+        found = windows.in_plane(corner) + distance(index).astype("int64")
+        if windows.has_padding():
             # Only tap 0 can be chosen on padding; then take the window's first tap on data.
-            position.append(tirx.max(at, at % windows.setting("dilations", axis, 1)))
-        if attr.get("storage_order", 0):
-            position, sizes = position[::-1], sizes[::-1]
-        return _ravel([*index[:2], *position], [*data.shape[:2], *sizes]).astype("int64")
+            found = tirx.max(found, windows.in_plane(on_data))
+        return _ravel(index[:2], data.shape) * math.prod(data.shape[2:]) + found
 
     return te.compute(pooled.shape, whole_tensor_index, name="max_pool_indices")
+
+
+def _distance_to_maximum(windows: Windows, pooled: te.Tensor) -> Callable[[Any], Any]:
+    """By how much the index of a window's first maximum exceeds that of its tap 0.
+
+    If every tap is below the maximum, as with -inf, that comes to 0.
+    """
+    dtype, kernel = windows.data.dtype, windows.attr["kernel_shape"]
+    least = tirx.const(-math.inf, dtype) if "float" in str(dtype) else tirx.min_value(dtype)
+    padded, count = windows.padded(pooled.shape, least), math.prod(kernel)
+
+    def below(index: Any, tap: Sequence[Any]) -> Any:
+        return windows.read(padded, index, tap) < pooled[index]
+
+    def distance(tap: Sequence[Any]) -> Any:
+        return windows.in_plane([windows.offset(axis, 0, t) for axis, t in enumerate(tap)])
+
+    def first_tap(*index: Any) -> Any:
+        taps = windows.taps()
+        number = _ravel([tap.astype("int32") for tap in taps], kernel)
+        return te.min(tirx.Select(below(index, taps), count, number), axis=taps)
+
+    if count > MOST_UNROLLED:
+        first = te.compute(pooled.shape, first_tap, name="first_tap")
+        weights = [math.prod(kernel[axis + 1 :]) for axis in range(len(kernel))]
+        return lambda index: distance([first[index] // w % k for w, k in zip(weights, kernel)])
+
+    every_tap = list(itertools.product(*map(range, kernel)))
+    farthest = distance(every_tap[-1])
+    narrow = isinstance(farthest, tirx.IntImm) and farthest.value < 2**31
+    lane = "int32" if narrow else "int64"
+
+    def walk(*index: Any) -> Any:
+        # A mask, because LLVM turns a chain of Select into branches that cannot be predicted.
+        run, following = tirx.const(0, lane), every_tap[0]
+        for tap in reversed(every_tap):
+            step = (distance(following) - distance(tap)).astype(lane)
+            run, following = (run + step) & -below(index, tap).astype(lane), tap
+        return run
+
+    distances = te.compute(pooled.shape, walk, name="distance")
+    return lambda index: distances[index]
 
 
 def _ravel(position: Sequence[Any], sizes: Sequence[Any]) -> Any:

@@ -48,6 +48,8 @@ UNPOOL = {
     "overlap_last_wins": of(max_unpool, ODD, fed=True, size="input", **OVERLAP),
     "shape_node_dynamic": of(max_unpool, ODD, size="shape", dynamic=True, **HALVE),
 }
+# The pads outweigh the kernel, so only output_shape gives the size.
+UNPOOL_ONE_WINDOW = of(max_unpool, (2, 3, 1), size="constant", **window(3, 4, 1, pads=[1, 2]))
 ATEN_UNPOOL = {
     "aten": of(torch_unpool, ODD, ATEN, aten_opset=1),
     "bare": of(torch_unpool, ODD, ATEN, bare=True, aten_opset=1),
@@ -75,6 +77,10 @@ EDGES = {
     "uint8": of(max_pool, (TIES + 2).astype(np.uint8) * 200, **OVERLAP),
     "int8": of(max_pool, TIES.astype(np.int8), **OVERLAP),
     "float16": of(max_pool, distinct(ODD).astype(np.float16), **OVERLAP),
+    "tiles_cropped": of(max_pool, TIES, dynamic=True, kernel_shape=[2, 4], strides=[2, 4]),
+    "tiles_partial": of(max_pool, TIES, dynamic=True, **window(4, 4, ceil_mode=1)),
+    "tiles_minus_infinity": of(max_pool, _masked(), "i", **window(2, 2, ceil_mode=1)),
+    "tiles_uint8": of(max_pool, (TIES + 2).astype(np.uint8) * 200, **HALVE),
     "whole_plane": of(max_pool, (1, 2, 40, 50), kernel_shape=[40, 50]),
     "average_dropped_window": of(average_pool, (2, 3, 5, 8), count_include_pad=1, **DROPPED),
     "average_valid": of(average_pool, ODD, auto_pad="VALID", **HALVE),

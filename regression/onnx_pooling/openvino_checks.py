@@ -2,7 +2,7 @@
 
 import pytest
 
-from .catalog import EVEN, OVERLAP
+from .catalog import CEIL, EVEN, HALVE, OVERLAP
 from .families import DROPPED
 from .graphs import max_pool, max_unpool, unpool_out_of_range, window
 from .openvino_cpu import CORE, infer
@@ -20,15 +20,16 @@ def check_indices_avoid_the_scalar_loop(convert):
 def check_values_alone_stay_one_max_pool(convert):
     kinds = _kinds(convert(max_pool(EVEN, "y_", **OVERLAP)))
     assert "MaxPool" in kinds
-    assert "TopK" not in kinds
+    assert not kinds & {"TopK", "Select"}
 
 
 def check_reshape(convert):
-    """At the second size, ceil_mode drops no window."""
-    model = convert(max_pool((2, 3, 5, 8), **DROPPED))
-    larger = max_pool((1, 3, 12, 11), **DROPPED)
-    model.reshape(larger.feeds["x"].shape)
-    larger.check(infer(model, larger.feeds))
+    """At the second size, ceil_mode drops no window, and the tiles leave a remainder."""
+    for shape, attributes in (((2, 3, 5, 8), DROPPED), (EVEN, HALVE), (EVEN, CEIL)):
+        model = convert(max_pool(shape, **attributes))
+        larger = max_pool((1, 3, 12, 11), **attributes)
+        model.reshape(larger.feeds["x"].shape)
+        larger.check(infer(model, larger.feeds))
 
 
 def check_no_tables_are_stored(convert):

@@ -36,6 +36,15 @@ def windows(draw):
 
 
 @st.composite
+def tilings(draw):
+    """As `windows`, side by side: common in models, and rare among random attributes."""
+    kernel = draw(st.lists(st.integers(1, 3), min_size=1, max_size=3))
+    size = [k + draw(st.integers(0, 6)) for k in kernel]
+    attributes = {"kernel_shape": kernel, "strides": kernel, "ceil_mode": draw(st.integers(0, 1))}
+    return (draw(st.integers(1, 2)), draw(st.sampled_from([3, 1, 9])), *size), attributes
+
+
+@st.composite
 def data(draw, shape):
     """Mostly negative values, which lose against zero padding; few levels make many ties."""
     levels = draw(st.sampled_from([1000, 3, 1]))
@@ -45,7 +54,7 @@ def data(draw, shape):
 
 @st.composite
 def max_pools(draw):
-    shape, attributes = draw(windows())
+    shape, attributes = draw(tilings() if draw(st.integers(0, 3)) == 3 else windows())
     return graphs.max_pool(
         draw(data(shape)),
         draw(st.sampled_from(["yi", "i", "y", "yi", "y_"])),

@@ -1,26 +1,17 @@
-"""The catalogue of pooling graphs."""
+"""The catalogue of pooling graphs, and seeded random ones."""
 
 import pytest
 
-from ..onnx_pooling.catalog import GRAPHS, LARGE
-from ..onnx_pooling.families import EDGES
+from ..onnx_pooling.every_converter import (  # noqa: F401
+    Converter,
+    test_edge,
+    test_graph,
+    test_indices_past_2_to_the_24,
+    test_random_graphs,
+)
 from .converter import check
 
 
-@pytest.mark.parametrize("name", GRAPHS)
-def test_graph(name):
-    check(GRAPHS[name]())
-
-
-@pytest.mark.patched_only
-@pytest.mark.parametrize("name", EDGES)
-def test_edge(name):
-    check(EDGES[name]())
-
-
-@pytest.mark.patched_only
-@pytest.mark.parametrize(
-    "name", [n if n == "big_rebased" else pytest.param(n, marks=pytest.mark.slow) for n in LARGE]
-)
-def test_indices_past_2_to_the_24(name):
-    check(LARGE[name]())
+@pytest.fixture
+def converter():
+    return Converter(check, few={"MaxPool": 8, "AveragePool": 4, "MaxUnpool": 3}, many=50)

@@ -32,6 +32,10 @@ def test_average_pool(name):
     check(AVERAGE[name]())
 
 
+def test_max_unpool():
+    check(families.UNPOOL_ONE_WINDOW())
+
+
 @pytest.mark.parametrize("name", families.ATEN_UNPOOL)
 def test_aten_unpool(name):
     check(families.ATEN_UNPOOL[name]())
