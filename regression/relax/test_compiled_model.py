@@ -85,6 +85,18 @@ def test_a_file_whose_code_needs_aligned_inputs(tmp_path):
         assert_matches(loaded(x), predict(model, [x]))
 
 
+def test_large_weights_are_saved_beside_the_code_and_the_states(tmp_path):
+    layers = [L.SimpleRNN(300, stateful=True), L.Dense(260)]
+    model = randomize(keras.Sequential([keras.Input((2, 3), 1), *layers]))
+    tvm_keras_frontend.compile(model).save(tmp_path / "first")
+    load(tmp_path / "first").save(tmp_path / "second")
+    with zipfile.ZipFile(tmp_path / "second") as archive:
+        assert archive.getinfo("model.so").file_size < 300 * 260 * 4
+    loaded, x = load(tmp_path / "second"), sequence(1, 2, 3)
+    for _ in range(2):
+        assert_matches(loaded(x), predict(model, [x]), atol=1e-4)
+
+
 def test_results_share_no_memory(nested):
     y = nested(A, B)
     y["twice"][0][...] = 0

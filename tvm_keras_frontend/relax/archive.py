@@ -1,7 +1,8 @@
-"""The file of a compiled model: a zip archive of a shared library, a signature and any states.
+"""The file of a compiled model: a zip archive of a shared library, a signature and arrays.
 
 A bare library would not do. The system's loader keeps serving the old code when a path is loaded
-again after it was overwritten, and it crashes on a truncated file.
+again after it was overwritten, and it crashes on a truncated file. The arrays are any states, and
+the large weights, of which loading the library would make three copies.
 """
 
 from __future__ import annotations
@@ -21,11 +22,12 @@ import numpy as np
 import tvm_ffi
 from tvm.support import cc
 
+from .arrays import aligned
 from .signature import Signature
 
 _LIBRARY = "model.so"
 _SIGNATURE = "signature.json"
-_STATE = "state_{}.npy"
+_STATES, _WEIGHTS = "state_", "weight_"
 
 _SCOPE_WARNING = re.compile(rb"\[[\d:]+\] \S+ Warning: Scope (Saving|Loaded):.*\n")
 _one_redirection_at_a_time = threading.Lock()
@@ -77,7 +79,11 @@ def link(module: Any) -> IO[bytes]:
 
 
 def write(
-    path: Path, library: IO[bytes], signature: Signature, states: Sequence[np.ndarray]
+    path: Path,
+    library: IO[bytes],
+    signature: Signature,
+    states: Sequence[np.ndarray],
+    weights: Sequence[np.ndarray],
 ) -> None:
     """Replace `path` in one step, so that a failure leaves what was there."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
@@ -87,14 +93,20 @@ def write(
             with archive.open(_LIBRARY, "w", force_zip64=True) as member:
                 library.seek(0)
                 shutil.copyfileobj(library, member)
-            for number, state in enumerate(states):
-                with archive.open(_STATE.format(number), "w") as member:
-                    np.save(member, state)
+            for prefix, arrays in (_STATES, states), (_WEIGHTS, weights):
+                for number, array in enumerate(arrays):
+                    with archive.open(f"{prefix}{number}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array)
         draft.replace(path)
 
 
-def read(path: Path) -> tuple[Any, Signature, list[np.ndarray], IO[bytes]]:
-    """Return the TVM module, the signature, the states, and the library for writing it again."""
+def _read_arrays(archive: zipfile.ZipFile, prefix: str) -> list[np.ndarray]:
+    count = sum(name.startswith(prefix) for name in archive.namelist())
+    return [aligned(np.load(archive.open(f"{prefix}{number}.npy"))) for number in range(count)]
+
+
+def read(path: Path) -> tuple[Any, Signature, list[np.ndarray], list[np.ndarray], IO[bytes]]:
+    """Return the TVM module, signature, states and weights, and the library to write it again."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             with zipfile.ZipFile(path) as archive:
@@ -105,8 +117,7 @@ def read(path: Path) -> tuple[Any, Signature, list[np.ndarray], IO[bytes]]:
                 signature = Signature.loads(archive.read(_SIGNATURE))
                 if obstacle := signature.platform.obstacle():
                     raise RuntimeError(f"{path} {obstacle}. Compile it again for this machine.")
-                count = len(archive.namelist()) - 2
-                states = [np.load(archive.open(_STATE.format(i))) for i in range(count)]
+                states, weights = _read_arrays(archive, _STATES), _read_arrays(archive, _WEIGHTS)
                 library = Path(archive.extract(_LIBRARY, folder))
         except (zipfile.BadZipFile, EOFError, KeyError) as error:
             raise ValueError(
@@ -114,4 +125,4 @@ def read(path: Path) -> tuple[Any, Signature, list[np.ndarray], IO[bytes]]:
             ) from error
         with _without_scope_warnings():
             module = tvm_ffi.load_module(library, keep_module_alive=False)
-        return module, signature, states, library.open("rb")
+        return module, signature, states, weights, library.open("rb")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
 import tvm
+import tvm_ffi
 from tvm import relax, tirx
 from tvm.target import Target
 
@@ -13,6 +16,8 @@ from .kernels import cpu_pipeline, host_target
 from .kernels.builder import item_size
 from .runtime import CompiledModel
 from .signature import Input, Platform, Signature
+
+_LARGE_WEIGHT = 1 << 16
 
 
 def compile(model: Any, shapes: Any = None, target: Any = None) -> CompiledModel:
@@ -49,6 +54,7 @@ def build(imported: Imported, target: Target, pipeline: tvm.transform.Pass) -> C
     """Lower an imported model with a Relax pipeline and generate its code."""
     with target:
         lowered = pipeline(imported.module)
+    lowered["main"], weights = _without_large_weights(lowered["main"])
     executable = tvm.compile(lowered, target, relax_pipeline=None)
     results = imported.module["main"].ret_ty
     signature = Signature(
@@ -60,7 +66,24 @@ def build(imported: Imported, target: Target, pipeline: tvm.transform.Pass) -> C
         Platform.of(target),
         _takes_any_alignment(lowered),
     )
-    return CompiledModel(executable.mod, signature, [state.initial for state in imported.states])
+    states = [state.initial for state in imported.states]
+    return CompiledModel(executable.mod, signature, states, weights)
+
+
+def _without_large_weights(main: relax.Function) -> tuple[relax.Function, list[np.ndarray]]:
+    """A lowered function that takes its large constants as last arguments, and those arrays."""
+    parameters: dict[Any, relax.Var] = {}
+
+    def lift(constant: Any) -> Any:
+        is_float = isinstance(constant.ty, relax.TensorType) and str(constant.ty.dtype) == "float32"
+        if not is_float or math.prod(constant.value.shape) < _LARGE_WEIGHT:
+            return constant
+        return parameters.setdefault(constant, relax.Var("weight", constant.ty))
+
+    body = tvm_ffi.structural_map(main.body, (tvm.ir.GenericConst, lift))
+    arguments = [*main.params, *parameters.values()]
+    function = relax.Function(arguments, body, main.ret_ty, main.is_pure, main.attrs)
+    return function, [np.from_dlpack(constant.value) for constant in parameters]
 
 
 def _takes_any_alignment(lowered: tvm.IRModule) -> bool:

@@ -12,13 +12,11 @@ from typing import IO, Any
 import numpy as np
 import tvm
 import tvm.relax  # Registers the function that reports a failed check from inside a module.
-import tvm_ffi
 
 from ..graph import map_structure
 from . import archive
+from .arrays import aligned, as_tensor, is_foreign
 from .signature import Signature
-
-_ALIGNMENT = 64
 
 
 class CompiledModel:
@@ -38,24 +36,25 @@ class CompiledModel:
         module: Any,
         signature: Signature,
         states: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray],
         library: IO[bytes] | None = None,
     ) -> None:
         self.signature = signature
-        self._module, self._library = module, library
+        self._module, self._weights, self._library = module, weights, library
         if library is not None:
             weakref.finalize(self, library.close)
         self._lock = threading.Lock()
-        self._states = [_aligned(state) for state in states]
-        self._state_tensors = [_tensor(state) for state in self._states]
+        self._states = [aligned(state) for state in states]
+        self._own_arguments = [as_tensor(x) for x in (*self._states, *weights)]
         self._checked: list[Any] | None = None
         self._borrows = signature.any_alignment and not any(
-            _is_foreign(x.dtype) for x in signature.inputs
+            is_foreign(x.dtype) for x in signature.inputs
         )
         self._single = signature.output_structure == 0 and not states
         self._to_numpy: Callable[[Any], np.ndarray] = (
             np.from_dlpack if signature.fresh_outputs else _copy
         )
-        if any(_is_foreign(dtype) for dtype in signature.result_dtypes):
+        if any(is_foreign(dtype) for dtype in signature.result_dtypes):
             self._to_numpy = tvm.runtime.Tensor.numpy
         self._main = _open(module, signature)
 
@@ -66,10 +65,10 @@ class CompiledModel:
                 inputs = tuple(self.signature.check(inputs))
                 self._checked = [(x.shape, x.dtype) for x in inputs]
             given = [
-                x if self._borrows and x.flags.carray else _tensor(_aligned(x)) for x in inputs
+                x if self._borrows and x.flags.carray else as_tensor(aligned(x)) for x in inputs
             ]
             try:
-                result = self._main(*given, *self._state_tensors)
+                result = self._main(*given, *self._own_arguments)
             except AssertionError as error:  # one of the module's own checks of its inputs
                 raise ValueError(str(error)) from None
             return self._to_numpy(result) if self._single else self._unpack(result)
@@ -111,10 +110,10 @@ class CompiledModel:
         archive.require_destination(target)
         with self._lock:
             if self._library is not None:
-                archive.write(target, self._library, self.signature, self._states)
+                archive.write(target, self._library, self.signature, self._states, self._weights)
                 return
             with archive.link(self._module) as library:
-                archive.write(target, library, self.signature, self._states)
+                archive.write(target, library, self.signature, self._states, self._weights)
 
     def __repr__(self) -> str:
         return f"<CompiledModel of {'; '.join(map(str, self.signature.inputs))}>"
@@ -138,27 +137,6 @@ def _open(module: Any, signature: Signature) -> Callable[..., Any]:
     # A pool keeps a block of each size that it has seen, and free sizes bring many.
     allocator = "naive" if signature.has_free_sizes else "pooled"
     return refuse if obstacle else tvm.relax.VirtualMachine(module, tvm.cpu(), allocator)["main"]
-
-
-def _is_foreign(dtype: Any) -> bool:
-    """Whether this is bfloat16 or the like, which NumPy does not exchange."""
-    return np.dtype(dtype).kind == "V"
-
-
-def _aligned(x: np.ndarray) -> np.ndarray:
-    """A copy of an array, at an address that all of TVM's code accepts."""
-    memory = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
-    skip = -tvm_ffi.from_dlpack(memory).data_ptr() % _ALIGNMENT
-    copy = np.ndarray(x.shape, x.dtype, memory, skip)
-    copy[...] = x
-    return copy
-
-
-def _tensor(x: np.ndarray) -> Any:
-    """A tensor that shares the memory of an array."""
-    if _is_foreign(x.dtype):
-        return tvm_ffi.from_dlpack(x.view(f"u{x.itemsize}"))._create_view(x.shape, x.dtype.name)
-    return tvm_ffi.from_dlpack(x)
 
 
 def _copy(tensor: Any) -> np.ndarray:
