@@ -235,7 +235,17 @@ def _lookups(catalog):
         ]
         return [catalog.keras.layers.IntegerLookup(vocabulary=[5, 1, 3], **o)(x) for o in options]
 
+    def hashed(x):
+        L = catalog.keras.layers
+        return [
+            L.Hashing(5, mask_value=0)(x),
+            L.Hashing(4, salt=7, output_mode="count")(x),
+            L.Hashing(4, output_mode="one_hot")(x[:, 2:3]),
+            L.HashedCrossing(9, "one_hot")([x[:, :1], x[:, 3:4]]),
+        ]
+
     catalog.one("integer_lookup", (3, 6), lookups, feed="ids", dtype="int64")
+    catalog.one("hashing", (3, 6), hashed, feed="ids", dtype="int64")
 
 
 def _in_keras_2(catalog):

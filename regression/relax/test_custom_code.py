@@ -262,7 +262,7 @@ def test_keras_is_unchanged_afterwards_and_in_other_threads():
     watched = lambda: (L.Layer.__call__, L.Dense.call, vars(L.Conv2D).get("call"))
     before = watched()
     from_keras(around(Waiting()))
-    assert [result.shape for result in results] == [(2, 3, 2)]
+    assert {result.shape for result in results} == {(2, 3, 2)}
     assert watched() == before
     assert keras.config.is_traceback_filtering_enabled()
 

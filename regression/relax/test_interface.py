@@ -119,13 +119,14 @@ def test_wrong_inputs_raise_in_plain_tvm(run, arrays, spoil):
 
 
 def test_string_layers_are_listed():
-    text, ids = keras.Input((1,), dtype="string"), keras.Input((1,), dtype="int32")
+    text = keras.Input((1,), dtype="string")
     layers = [
         L.TextVectorization(vocabulary=["a"], output_sequence_length=1, name="vectorize"),
         L.StringLookup(vocabulary=["a"], name="lookup"),
+        L.Hashing(3, name="hash"),
     ]
-    numbers = [*(layer(text) for layer in layers), L.Hashing(3, name="hash")(ids)]
-    model = keras.Model([text, ids], L.Embedding(3, 2)(L.Concatenate()(numbers)))
+    numbers = [layer(text) for layer in layers]
+    model = keras.Model(text, L.Embedding(3, 2)(L.Concatenate()(numbers)))
     with pytest.raises(tvm.error.OpNotImplemented) as error:
         from_keras(model)
     assert sorted(re.findall(r"- '(\w+)'.*strings", str(error.value))) == [

@@ -158,7 +158,53 @@ GROUPS = {
         *ops.rfft(x, 8),
         *ops.stft(ops.reshape(x, (-1, 24)), 6, 3, 8),
     ],
+    "scatters": lambda x, y, i: [
+        ops.scatter(ops.reshape(i % 3, (-1, 2)), ops.reshape(x[:, :2], (-1, 6)), (3, 4, 6)),
+        ops.scatter_update(x, [[0, 1], [1, 3]], y[0, :2]),
+        ops.scatter_update(x[0], i[0, :, None] % 2, y[0], "max"),
+        *named("segment_sum segment_max segment_prod", x[0], i[0], 5),
+        ops.segment_min(x, i[:, 0] % 2, ops.shape(x)[0]),
+    ],
+    "statistics": lambda x, y, i: [
+        ops.quantile(x, [0.1, 0.75], 1),
+        ops.quantile(x, 0.3, (0, 2), "higher", keepdims=True),
+        *named("nansum nanmean nanstd nanmax nanargmin nanmedian", ops.where(x < 0, np.nan, x), 1),
+        ops.corrcoef(x[0]),
+        ops.in_top_k(i[:, 0] % 6, x[:, 0], 3),
+        ops.isin(i, i[0, :2]),
+        ops.binary_crossentropy(ops.sigmoid(y), x, from_logits=True),
+        ops.binary_crossentropy(ops.sigmoid(y), ops.sigmoid(x) * 0.9),
+        ops.sparse_categorical_crossentropy(i % 6, x * x + 0.1),
+    ],
+    "transforms": lambda x, y, i: [
+        *ops.fft2((x, y)),
+        *ops.ifft2((x, y)),
+        ops.irfft((x, y), 7),
+        ops.cdist(x, y[:, :3]),
+        ops.cross(x[..., :3], y[..., 3:]),
+        ops.diag(x[:, 0, 0], -1),
+        ops.unfold(x[:, None], 2, (1, 2), 1, 2),
+        ops.image.hsv_to_rgb(ops.sigmoid(ops.reshape(x, (-1, 4, 2, 3)))),
+        ops.image.rgb_to_hsv(ops.sigmoid(ops.reshape(x, (-1, 4, 2, 3)))),
+        ops.image.map_coordinates(x[0], ops.stack([x, y]) * 3, 1, fill_value=2.0),
+        ops.image.map_coordinates(x[0], ops.stack([x, y]) * 5, 0, "reflect"),
+    ],
+    "rare": lambda x, y, i: [
+        *named("logaddexp2 copysign allclose", x, y),
+        *named("nanprod nancumsum nancumprod nanmin nanargmax", ops.where(x < 0, np.nan, x), 1),
+        *named("dstack column_stack", [i[0], i[1]]),
+        *(part for parts in named("hsplit vsplit dsplit", x, [1]) for part in parts),
+        *ops.unravel_index(i % 6, (2, 3)),
+        *(ops.correlate(x[0, 0], y[0, :, 0], mode) for mode in ("valid", "same", "full")),
+        ops.percentile(x, 40.0, 2),
+        ops.ldexp(x, i[..., None]),
+        ops.kron(x[0], y[:, 0]),
+        ops.matrix_power(x[..., :4], 3),
+        ops.trapezoid(x, y, axis=1),
+        ops.psnr(x, y, 4.0),
+    ],
     "control_flow": lambda x, y, i: [
+        ops.associative_scan(lambda a, b: a * b, x, reverse=True, axis=2),
         ops.cond(ops.sum(x) > 0, lambda: x + 1, lambda: y * 2),
         ops.fori_loop(0, 3, lambda _, total: ops.tanh(total + x), y),
         *ops.scan(lambda total, row: (total + row, total * row), y[:, 0], ops.swapaxes(x, 0, 1)),
@@ -180,7 +226,12 @@ class Holder(keras.Model):
         return self.function(*inputs)
 
 
-@pytest.mark.parametrize("group", GROUPS)
+SLOW = ("statistics", "rare")
+
+
+@pytest.mark.parametrize(
+    "group", [pytest.param(x, marks=[pytest.mark.slow] * (x in SLOW)) for x in GROUPS]
+)
 def test_operations(group):
     inputs = [keras.Input((4, 6)), keras.Input((4, 6)), keras.Input((4,), dtype="int32")]
     check(Holder(GROUPS[group]), [X, Y, IDS], [X[:2], Y[:2], IDS[:2]], shapes=inputs)

@@ -83,6 +83,35 @@ def test_tensorflow_functions_between_tf_keras_layers():
     check(model, feeds(model, [(2, 3, 4)]), feeds(model, [(1, 5, 4)]))
 
 
+def test_tensorflow_windows_and_scatters():
+    kernel = np.random.default_rng(0).normal(size=(3, 2, 3, 3)).astype("float32")
+    x = tf_keras.Input((5, 6, 3))
+    doubled = [tf.shape(x)[0], 9, 12, 3]
+    outputs = [
+        tf.nn.convolution(x, kernel, padding="SAME", dilations=2),
+        tf.nn.atrous_conv2d_transpose(x, kernel, [2, 5, 6, 3], 2, "SAME"),
+        tf.nn.conv2d_transpose(x, kernel, doubled, 2, "SAME"),
+        tf.nn.local_response_normalization(x, 1, 2.0, 0.3, 0.75),
+        tf.tensor_scatter_nd_add(x, [[1, 2], [1, 2]], x[0, :2]),
+        tf.math.unsorted_segment_mean(x[0], [0, 2, 2, -1, 0], 4),
+    ]
+    model = tf_keras.Model(x, outputs)
+    check(model, feeds(model, [(2, 5, 6, 3)]))
+
+
+@both
+def test_hashes_of_integers_of_every_length(package):
+    rng = np.random.default_rng(0)
+    numbers = [rng.integers(10**n, min(10 ** (n + 1), 2**63), 4) for n in range(19)]
+    numbers = np.concatenate([*numbers, -np.concatenate(numbers), [0, 2**63 - 1, -(2**63)]])
+    x, L, bins = package.Input((1,), dtype="int64"), package.layers, 2**31 - 1
+    outputs = [L.Hashing(bins)(x), L.Hashing(bins, salt=[133, 2**40])(x)]
+    outputs.append(L.HashedCrossing(bins)([x, outputs[0]]))
+    if package is keras:
+        outputs.append(L.IntegerLookup(None, 99, vocabulary=[0], oov_method="farmhash")(x))
+    check(package.Model(x, outputs), [numbers[:, None]], rtol=0, atol=0)
+
+
 @both
 def test_tensorflow_code_that_cannot_be_converted(package):
     functions = {

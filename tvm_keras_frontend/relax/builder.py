@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import hashlib
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,10 +51,10 @@ class Builder:
     def __init__(self, keras: Any, keep_params_in_input: bool = False) -> None:
         self.keras = keras  # the package that made the model
         self.blocks = relax.BlockBuilder()
-        self.layers: list[
-            tuple[Any, str]
-        ] = []  # being converted, with their names; outermost first
-        self.refusals: dict[str, BaseException] = {}  # by their text
+        self.layers: list[tuple[Any, str]] = []  # being converted, with names; outermost first
+        self.refusals: dict[tuple[str, str], tuple[str, Any]] = {}  # by name and class
+        self.observations: list[Any] = []  # of the calls of user code; see `tracing.purity`
+        self.checksums: list[int] | None = None  # of the constants in the innermost such call
         self.states: dict[Any, State] = {}
         self.weights: dict[Any, tuple[Any, np.ndarray]] = {}
         self.size_checks: dict[str, tuple[Any, str]] = {}
@@ -82,6 +83,8 @@ class Builder:
 
     def constant(self, array: np.ndarray) -> Value:
         """A constant; a float array becomes a parameter if the caller asked for that."""
+        if self.checksums is not None:
+            self.checksums.append(zlib.crc32(array.tobytes()))
         if not (self.keep_params and self._in_main and array.ndim and array.dtype.kind == "f"):
             return Value(relax.const(tvm.runtime.tensor(array)))
         key = (array.shape, array.dtype.name, hashlib.sha256(array.tobytes()).digest())
@@ -96,6 +99,12 @@ class Builder:
             variable = parameter(name, initial.shape, initial.dtype.name)
             self.states[key] = State(name, initial, variable, Value(variable))
         return self.states[key]
+
+    def unify(self, a: Dim, b: Dim) -> None:
+        """Start the import again if these sizes, which must be equal, are two of the inputs'."""
+        names = [name for name, free in self.free_sizes.items() if same(free, a) or same(free, b)]
+        if len(names) == 2:
+            raise SameSizeFound(*names)
 
     def require_size(self, condition: Any, message: str) -> None:
         """Refuse inputs whose sizes break `condition`, a TVM expression: now, if that is known."""
@@ -121,6 +130,10 @@ class Builder:
         failures = relax.op.astype(relax.op.logical_not(condition.expr), "int32")
         passed = relax.op.equal(relax.op.sum(failures), relax.const(0, "int32"))
         self.value_checks.append((self.blocks.emit(passed), self._located(message)))
+
+    def refuse(self, layer: Any, name: str, reason: str, cause: Exception | None = None) -> None:
+        """Note that a layer cannot be converted. Its first reason is kept."""
+        self.refusals.setdefault((name, type(layer).__name__), (reason, cause))
 
     def _located(self, message: str) -> str:
         return f"Layer '{self.layer_name}': {message}"
@@ -154,6 +167,11 @@ def current() -> Builder:
     if builder is None:
         raise RuntimeError("A Value can be used only while its model is being imported")
     return builder
+
+
+def backend_name() -> str:
+    """The backend of the model's Keras, for the few cases in which their results differ."""
+    return str(current().keras.backend.backend())
 
 
 def is_building() -> bool:
@@ -213,9 +231,7 @@ def match_size(x: Value, axis: int, size: Dim) -> Value:
             return emit(relax.op.reshape(x.expr, shape_expr(shape)))
         return x
     builder = current()
-    names = [n for n, free in builder.free_sizes.items() if same(free, found) or same(free, size)]
-    if len(names) == 2:
-        raise SameSizeFound(*names)
+    builder.unify(found, size)
     message = f"axis {axis} of a tensor of shape {x.shape} must have size {size}"
     builder.require_size(tirx.EQ(to_tvm(found), to_tvm(size)), message)
     return compute("same_size", shape, lambda index, data: data(*index), x)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import tvm
+import tvm_ffi
 from tvm import relax
 
 from ..graph import (
@@ -23,10 +24,11 @@ from ..graph import (
 )
 from . import ops
 from .builder import Builder, SameSizeFound, State, building, parameter
+from .checks import finish
 from .inputs import InputSpec, positions, read_inputs, required_arguments
 from .loading import load_model
 from .sizes import Size
-from .tracing import attempt, run, stand_in, tracing
+from .tracing import attempt, purity, run, stand_in, tracing
 from .values import Value
 
 
@@ -82,37 +84,67 @@ def import_model(model: Any, shapes: Any = None, keep_params_in_input: bool = Fa
     keras = importlib.import_module(package)
     inputs, structure = read_inputs(model, shapes)
     with tracing(keras, model):
-        while True:
-            try:
-                return _build(Builder(keras, keep_params_in_input), model, inputs, structure)
-            except SameSizeFound as found:
-                inputs = [_renamed(spec, found.drop, found.keep) for spec in inputs]
+        trace = functools.partial(_trace, keras, keep_params_in_input, model, structure)
+        traced = trace(inputs)
+        if traced.builder.observations:
+            _require_repetition(model, traced, trace(traced.inputs))
+    _raise_refusals(traced.builder, model, inputs)
+    module, states = finish(traced.module, traced.builder), list(traced.builder.states.values())
+    return Imported(module, model, traced.inputs, structure, traced.output_structure, states)
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """One run of a model on Values. The module lacks its checks, and results if any is refused."""
+
+    builder: Builder
+    module: tvm.IRModule
+    inputs: list[InputSpec]
+    output_structure: Any
+
+
+def _trace(
+    keras: Any, keep_params: bool, model: Any, structure: Any, inputs: list[InputSpec]
+) -> _Trace:
+    while True:
+        builder = Builder(keras, keep_params)
+        try:
+            return _build(builder, model, inputs, structure)
+        except SameSizeFound as found:
+            inputs = [_renamed(spec, found.drop, found.keep) for spec in inputs]
+        finally:
+            purity.expire_kept_values(builder)
 
 
 def _renamed(spec: InputSpec, old: str, new: str) -> InputSpec:
     return replace(spec, shape=tuple(new if size == old else size for size in spec.shape))
 
 
-def _build(builder: Builder, model: Any, inputs: list[InputSpec], structure: Any) -> Imported:
+def _build(builder: Builder, model: Any, inputs: list[InputSpec], structure: Any) -> _Trace:
     blocks = builder.blocks
     with building(builder), builder.main():
         with blocks.dataflow():
             values = [_input(builder, spec) for spec in inputs]
             convert = functools.partial(_convert_model, model, values, structure)
             outputs = attempt(model, model.name, convert, lambda: None)
-            _raise_refusals(builder, model, inputs)
-            results = [ops.tensor(x) for x in flatten(outputs) if x is not None]
+            outputs = [] if builder.refusals else _without_none(outputs)
             states = list(builder.states.values())
-            results += [state.value for state in states]
+            results = [*map(ops.tensor, flatten(outputs)), *(state.value for state in states)]
             exprs = [x.expr for x in results]
-            result = blocks.emit_output(relax.Tuple(exprs) if exprs[1:] else exprs[0])
-            passed = [(blocks.emit_output(check), text) for check, text in builder.value_checks]
-        for condition, message in passed:
-            blocks.emit(_check(condition, message))
+            result = blocks.emit_output(exprs[0] if len(exprs) == 1 else relax.Tuple(exprs))
+            builder.value_checks = [(blocks.emit_output(x), y) for x, y in builder.value_checks]
         arguments = [x.expr for x in values] + [state.parameter for state in states]
         blocks.emit_func_output(result, arguments + [x for x, _ in builder.weights.values()])
-    module = _finish(builder, len(arguments))
-    return Imported(module, model, inputs, structure, positions(_without_none(outputs)), states)
+    return _Trace(builder, blocks.finalize(), inputs, positions(outputs))
+
+
+def _require_repetition(model: Any, first: _Trace, second: _Trace) -> None:
+    builder = first.builder
+    builder.refusals = second.builder.refusals | builder.refusals
+    for difference in purity.differences(builder, second.builder):
+        builder.refuse(*difference)
+    if not builder.refusals and not tvm_ffi.structural_equal(first.module, second.module):
+        builder.refuse(model, model.name, purity.UNREPEATABLE)
 
 
 def _input(builder: Builder, spec: InputSpec) -> Value:
@@ -144,7 +176,7 @@ def _convert_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     return attempt(call.layer, call.name, convert, substitute)
 
 
-def _enter_nested_model(call: Call, x: Any, mask: Any = None) -> Any:
+def _enter_nested_model(call: Call, x: Any, **options: Any) -> Any:
     if x is None or getattr(x, "dtype", None) == "string":
         return x
     (declared,) = call.outputs
@@ -154,12 +186,14 @@ def _enter_nested_model(call: Call, x: Any, mask: Any = None) -> Any:
         y = y[..., 0]
     elif extra == -1 and declared.shape and declared.shape[-1] == 1:
         y = y[..., None]
-    y._keras_mask = getattr(x, "_keras_mask", None) if mask is None else mask
+    y._keras_mask = options.get("mask", getattr(x, "_keras_mask", None))
     return y
 
 
 def _raise_refusals(builder: Builder, model: Any, inputs: list[InputSpec]) -> None:
-    lines = list(builder.refusals) or [
+    refusals = builder.refusals
+    lines = [f"'{name}' ({kind}): {reason}" for (name, kind), (reason, _) in refusals.items()]
+    lines = lines or [
         f"'{spec.name}' (InputLayer): its dtype is {spec.dtype}"
         for spec in inputs
         if spec.dtype.startswith(("string", "complex"))
@@ -169,7 +203,7 @@ def _raise_refusals(builder: Builder, model: Any, inputs: list[InputSpec]) -> No
             f"These layers of model '{model.name}' cannot be converted:\n"
             + "".join(f"  - {line}\n" for line in lines)
             + "`tvm_keras_frontend.register_converter` adds a converter of your own."
-        ) from next(iter(builder.refusals.values()), None)
+        ) from next((cause for _, cause in refusals.values()), None)
 
 
 def _without_none(outputs: Any) -> Any:
@@ -179,27 +213,3 @@ def _without_none(outputs: Any) -> Any:
         items = [_without_none(x) for x in outputs if x is not None]
         return items if isinstance(outputs, list) else tuple(items)
     return outputs
-
-
-def _check(condition: Any, message: str) -> Any:
-    """Raise unless `condition` holds. assert_op calls into Python, so it runs only on failure."""
-    text = message.replace("{", "{{").replace("}", "}}")
-    failure = relax.op.assert_op(relax.const(False, "bool"), format=text)
-    return relax.If(condition, relax.Tuple([]), failure)
-
-
-def _finish(builder: Builder, input_count: int) -> tvm.IRModule:
-    """Put the checks of sizes before the body, and drop what the results do not need."""
-    module = builder.blocks.finalize()
-    main = module["main"]
-    normalize = relax.BlockBuilder().normalize
-    checks = [normalize(_check(*check)) for check in builder.size_checks.values()]
-    bindings = [relax.VarBinding(relax.Var("checked", check.ty), check) for check in checks]
-    body = relax.SeqExpr([relax.BindingBlock(bindings), *main.body.blocks], main.body.body)
-    is_pure = not checks and not builder.value_checks
-    main = relax.Function(main.params, normalize(body), main.ret_ty, is_pure, main.attrs)
-    if builder.keep_params:
-        weights = [tvm.runtime.tensor(array) for _, array in builder.weights.values()]
-        main = main.with_attr({"num_input": input_count, "params": weights})
-    module["main"] = main
-    return relax.transform.DeadCodeElimination()(module)

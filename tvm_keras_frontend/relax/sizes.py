@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextvars
 import numbers
 import operator
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -14,6 +16,9 @@ from tvm import tirx
 from .errors import FreeSizeError
 
 LARGEST = 2**31 - 1
+
+# The code of Keras that last compared two sizes which may differ, and those sizes.
+_last_comparison: contextvars.ContextVar[Any] = contextvars.ContextVar("comparison", default=None)
 
 
 def _arithmetic(function: Callable[[Any, Any], Any], name: str) -> tuple[Any, Any]:
@@ -89,7 +94,10 @@ class Size:
             return True
         # Keras and this package compare sizes to check them or to take a short cut, so "not known
         # to be equal" serves. A user's layer may compute something else when they are equal.
-        caller = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
+        frame = sys._getframe(2)
+        caller = frame.f_globals.get("__name__", "").partition(".")[0]
+        if caller == "keras":
+            _last_comparison.set((frame.f_code, self, other))
         if caller in ("keras", "tvm_keras_frontend") or can_prove(self.expr != to_tvm(other)):
             return False
         raise FreeSizeError(f"deciding whether {self} equals {other}")
@@ -108,6 +116,13 @@ class Size:
 
 
 Dim: TypeAlias = "int | Size"
+
+
+def rejected_sizes(error: Exception) -> tuple[Dim, Dim] | None:
+    """Two sizes that a function of Keras found not to be equal, if it then raised `error`."""
+    code, first, second = _last_comparison.get() or (None, 0, 0)
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return (first, second) if frame.f_code is code else None
 
 
 def is_size(x: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,6 +48,14 @@ class Value:
         self.shape: tuple[Any, ...] = tuple(from_tvm(size) for size in expr.ty.shape.values)
         self.dtype = str(expr.ty.dtype)
         self._keras_mask: Any = None  # where Keras keeps a tensor's mask
+
+    def expire(self) -> None:
+        """Make any later use raise: the module that this belongs to is complete."""
+        vars(self).pop("expr", None)
+
+    @functools.cached_property
+    def expr(self) -> Any:
+        raise UnsupportedError("it keeps a tensor from one call to the next")
 
     @property
     def ndim(self) -> int:

@@ -1,4 +1,4 @@
-"""Layers that turn numbers into categories, which Keras computes with TensorFlow's tables."""
+"""Layers that turn numbers into categories, which Keras computes with TensorFlow."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ...graph import is_keras_3
 from .. import ops
 from ..builder import current
 from ..errors import UnsupportedError
+from ..ops.base import broadcast, same_size
 from ..registry import converter
 from ..values import Value
 
@@ -22,9 +23,11 @@ def _encode(indices: Value, mode: str, depth: int, dtype: str, weights: Any = No
         return ops.one_hot(indices, depth, dtype=dtype)
     if mode == "multi_hot":
         return ops.multi_hot(indices, depth, dtype=dtype)
-    hits = ops.one_hot(indices, depth, dtype=dtype)
-    hits = hits if weights is None else hits * ops.expand_dims(weights, -1)
-    return ops.sum(hits, min(indices.ndim - 1, 1))
+    if weights is not None:
+        indices, weights = broadcast(indices, ops.tensor(weights, dtype))
+    last = lambda x: ops.moveaxis(x, min(x.ndim - 1, 1), -1)
+    counts = ops.count_tokens(last(indices), depth, 1 if weights is None else last(weights))
+    return ops.cast(counts, dtype)
 
 
 @converter("CategoryEncoding")
@@ -41,6 +44,28 @@ def discretization(layer: Any, x: Value) -> Value:
     bins = np.asarray(list(layer.bin_boundaries), "float32")
     dtype = getattr(layer, "output_dtype", layer.compute_dtype)
     return _encode(ops.digitize(x, bins), layer.output_mode, len(bins) + 1, dtype)
+
+
+@converter("Hashing")
+def hashing(layer: Any, x: Value) -> Value:
+    if x.dtype in ("bool", "uint64") or not (is_keras_3(layer) or "int" in x.dtype):
+        raise UnsupportedError(f"it hashes {x.dtype} values as strings")
+    masks = layer.mask_value is not None and layer.num_bins > 1
+    bins = ops.hash_digits(x, layer.num_bins - masks, layer.salt)
+    if masks:
+        bins = ops.where(x == layer.mask_value, 0, bins + 1)
+    if is_keras_3(layer) and layer.output_mode == "one_hot" and bins.shape[-1] == 1:
+        bins = bins[..., 0]
+    return _encode(bins, layer.output_mode, layer.num_bins, layer.compute_dtype)
+
+
+@converter("HashedCrossing")
+def hashed_crossing(layer: Any, inputs: list[Value]) -> Value:
+    xs = same_size([ops.tensor(x) for x in inputs], 0)
+    if any(x.shape[1:] not in ((), (1,)) or "int" not in x.dtype for x in xs):
+        raise UnsupportedError("it takes one integer for each sample from each input")
+    bins = ops.hash_together(xs, layer.num_bins)
+    return _encode(bins, layer.output_mode, layer.num_bins, layer.compute_dtype)
 
 
 @converter("IntegerLookup")
@@ -64,8 +89,10 @@ def integer_lookup(layer: Any, x: Value) -> Value:
         current().require_all(known, "a value is not in the vocabulary, and num_oov_indices is 0")
     if not layer.invert and layer.num_oov_indices > 1:
         if getattr(layer, "oov_method", None) == "farmhash":
-            raise UnsupportedError("oov_method='farmhash' hashes strings")
-        found = ops.where(known, found, x % layer.num_oov_indices + layer._oov_start_index())
+            bins = ops.hash_digits(x, layer.num_oov_indices, layer.salt)
+        else:
+            bins = x % layer.num_oov_indices
+        found = ops.where(known, found, bins + layer._oov_start_index())
 
     depth = layer.max_tokens if layer.pad_to_max_tokens else layer._frozen_vocab_size
     if layer.output_mode == "tf_idf":

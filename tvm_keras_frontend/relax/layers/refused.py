@@ -10,8 +10,6 @@ from ..registry import Converter, converter
 REASONS = {
     "StringLookup": "it works on strings",
     "TextVectorization": "it works on strings",
-    "Hashing": "it hashes its inputs as strings",
-    "HashedCrossing": "it hashes its inputs as strings",
     "DenseFeatures": "it works on feature columns",
     "FlaxLayer": "it runs JAX code",
     "JaxLayer": "it runs JAX code",

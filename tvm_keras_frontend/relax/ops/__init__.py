@@ -11,13 +11,17 @@ from . import (  # noqa: F401  (each module adds to OPERATIONS)
     convolution,
     creation,
     elementwise,
+    hashing,
     image,
     indexing,
     linear,
     pooling,
     reductions,
+    scatters,
     shapes,
     signal,
+    statistics,
+    warps,
 )
 from .base import OPERATIONS, is_symbolic, tensor, to_numpy
 

@@ -38,9 +38,14 @@ def _glu(x: Value, axis: int = -1) -> Value:
     return values * ops.sigmoid(gates)
 
 
+def _with_logits(probabilities: Value, logits: Value) -> Value:
+    vars(probabilities)["_keras_logits"] = logits  # for the cross-entropies
+    return probabilities
+
+
 _ACTIVATIONS: dict[str, Operation] = {
     "relu6": lambda x: emit(relax.op.clip(x.expr, 0.0, 6.0)),
-    "sigmoid": lambda x: emit(relax.op.sigmoid(x.expr)),
+    "sigmoid": lambda x: _with_logits(emit(relax.op.sigmoid(x.expr)), x),
     "silu": lambda x: emit(NN.silu(x.expr)),
     "gelu": lambda x, approximate=True: emit((NN.gelu_tanh if approximate else NN.gelu)(x.expr)),
     "leaky_relu": lambda x, negative_slope=0.2: ops.where(x < 0, x * negative_slope, x),
@@ -82,7 +87,7 @@ def softmax(x: Any, axis: Any = -1) -> Value:
     x = floats(x)
     axes = all_axes(axis, x.ndim)
     if len(axes) == 1:
-        return emit(NN.softmax(x.expr, axes[0]))
+        return _with_logits(emit(NN.softmax(x.expr, axes[0])), x)
     return ops.exp(log_softmax(x, axes))
 
 

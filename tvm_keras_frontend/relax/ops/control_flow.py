@@ -14,16 +14,10 @@ from .base import Operation, as_size, is_symbolic, operation, ops, same_size, te
 LONGEST_LOOP = 256
 
 # Their functions can read Values that are not among the arguments.
-HIGHER_ORDER: tuple[str, ...] = (
-    "cond",
-    "switch",
-    "fori_loop",
-    "while_loop",
-    "scan",
-    "map",
-    "vectorized_map",
+HIGHER_ORDER = (
+    *("cond", "switch", "fori_loop", "while_loop", "scan", "associative_scan"),
+    *("map", "vectorized_map", "remat", "custom_gradient"),
 )
-HIGHER_ORDER += ("remat", "custom_gradient")
 
 
 def _steps(count: Any) -> range:
@@ -98,6 +92,21 @@ def scan(
         init, results[step] = f(init, item)
     stack = lambda items: None if items[0] is None else ops.stack(list(items))
     return init, _zip_map(stack, [results[step] for step in steps])
+
+
+@operation("associative_scan")
+def associative_scan(f: Operation, elems: Any, reverse: bool = False, axis: int = 0) -> Any:
+    """Each round doubles the span that every position has combined."""
+    turned = lambda x: ops.flip(x, axis) if reverse else tensor(x)
+    part = lambda x, *span: x[(slice(None),) * (axis % x.ndim) + (slice(*span),)]
+    elems = map_structure(turned, elems)
+    for power in range((int(flatten(elems)[0].shape[axis]) - 1).bit_length()):
+        head, earlier, later = (
+            map_structure(lambda x, span=span: part(x, *span), elems)
+            for span in ((2**power,), (-(2**power),), (2**power, None))
+        )
+        elems = _zip_map(lambda pair: ops.concatenate(pair, axis), [head, f(earlier, later)])
+    return map_structure(turned, elems)
 
 
 @operation("map", "vectorized_map")

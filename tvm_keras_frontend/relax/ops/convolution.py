@@ -14,6 +14,8 @@ from ..values import Value
 from .base import arithmetic, is_symbolic, ops, tensor, to_numpy
 from .windows import SPATIAL, channels_last, pad_for_windows, per_axis
 
+_LAST = "channels_last"
+
 
 @arithmetic("conv")
 @channels_last
@@ -42,9 +44,8 @@ def depthwise_conv(
     x: Value, kernel: Any, strides: Any = 1, padding: str = "valid", dilation_rate: Any = 1
 ) -> Value:
     kernel = kernel if is_symbolic(kernel) else to_numpy(kernel)
-    return conv(
-        x, kernel.reshape([*kernel.shape[:-2], 1, -1]), strides, padding, None, dilation_rate
-    )
+    kernel = kernel.reshape([*kernel.shape[:-2], 1, -1])
+    return conv(x, kernel, strides, padding, _LAST, dilation_rate)
 
 
 @arithmetic("separable_conv")
@@ -57,8 +58,8 @@ def separable_conv(
     padding: str = "valid",
     dilation_rate: Any = 1,
 ) -> Value:
-    spread = depthwise_conv(x, depthwise_kernel, strides, padding, None, dilation_rate)
-    return conv(spread, pointwise_kernel)
+    spread = depthwise_conv(x, depthwise_kernel, strides, padding, _LAST, dilation_rate)
+    return conv(spread, pointwise_kernel, data_format=_LAST)
 
 
 @arithmetic("conv_transpose")

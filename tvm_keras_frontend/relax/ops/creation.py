@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tvm import relax, tirx
 
-from ..builder import compute, current, emit, require_at_least, shape_expr
+from ..builder import backend_name, compute, emit, require_at_least, shape_expr
 from ..errors import UnsupportedError
 from ..sizes import larger
 from ..values import Value
@@ -97,15 +97,21 @@ def one_hot(
     x = x if x.dtype in ("int32", "int64") else tensor(x, "int32")
     axis = one_axis(axis, x.ndim + 1)
     classes = ops.reshape(arange(num_classes, dtype=x.dtype), [-1] + [1] * (x.ndim - axis))
-    # The default of the backend's own function, which some of Keras's layers rely on.
-    default = "int32" if current().keras.backend.backend() == "torch" else "float32"
-    return tensor(ops.expand_dims(x, axis) == classes, dtype or default)
+    return tensor(ops.expand_dims(x, axis) == classes, dtype or _one_hot_dtype())
+
+
+def _one_hot_dtype() -> str:
+    """The default of the backend's own function, which some of Keras's layers rely on."""
+    return "int32" if backend_name() == "torch" else "float32"
 
 
 @operation("multi_hot")
 def multi_hot(
     x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False
 ) -> Value:
+    x = tensor(x)
+    if x.ndim == 2 and axis == -1:
+        return tensor(ops.count_tokens(x, num_classes) > 0, dtype or _one_hot_dtype())
     encoded = one_hot(x, num_classes, axis, dtype)
     return ops.max(encoded, 1 if encoded.ndim > 2 else 0)
 

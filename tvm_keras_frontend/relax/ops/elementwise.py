@@ -31,6 +31,7 @@ from .base import (
 )
 
 R = relax.op
+_LN2 = math.log(2)
 
 
 @operation("cast", "convert_to_tensor", "array")
@@ -218,7 +219,7 @@ _FORMULAS: dict[str, Operation] = {
     "square": lambda x: ops.multiply(x, x),
     "reciprocal": lambda x: 1 / floats(x),
     "exp2": lambda x: ops.float_power(2.0, x),
-    "log2": lambda x: ops.log(x) / math.log(2),
+    "log2": lambda x: ops.log(x) / _LN2,
     "log10": lambda x: ops.log(x) / math.log(10),
     "erfc": lambda x: 1 - ops.erf(x),
     "cbrt": lambda x: ops.sign(x) * ops.float_power(ops.fabs(x), 1 / 3),
@@ -230,6 +231,10 @@ _FORMULAS: dict[str, Operation] = {
     "hypot": lambda x1, x2: ops.sqrt(ops.square(floats(x1)) + ops.square(floats(x2))),
     "heaviside": lambda x1, x2: where(ops.equal(x1, 0), x2, floats(ops.greater(x1, 0))),
     "divide_no_nan": lambda x1, x2: where(ops.equal(x2, 0), 0.0, ops.divide(x1, x2)),
+    "logaddexp2": lambda x1, x2: logaddexp(*(floats(x) * _LN2 for x in (x1, x2))) / _LN2,
+    "ldexp": lambda x1, x2: floats(x1) * ops.exp2(floats(x2)),
+    "signbit": lambda x: ops.less(x, 0) | ops.less(1 / floats(x), 0),
+    "copysign": lambda x1, x2: where(ops.signbit(x2), -ops.fabs(x1), ops.fabs(x1)),
     "fmod": lambda x1, x2: ops.sign(x1) * mod(ops.abs(x1), ops.abs(x2)),
     "fmax": lambda x1, x2: where(ops.isnan(x2) | ops.greater(x1, x2), x1, x2),
     "fmin": lambda x1, x2: where(ops.isnan(x2) | ops.less(x1, x2), x1, x2),

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from tvm import relax
 
-from ..builder import current, emit, shape_expr
+from ...padding import dilated
+from ..builder import current, emit, require_at_least, shape_expr
 from ..errors import FreeSizeError, UnsupportedError
 from ..sizes import larger, smaller
 from ..values import Value
 from .base import arithmetic, as_shape, floats, is_symbolic, operation, ops, tensor, to_numpy
-from .windows import channels_last
+from .windows import channels_last, is_channels_first, per_axis
 
 Resizer = Callable[[np.ndarray, tuple[int, int]], Any]
 
@@ -38,7 +39,7 @@ def resize(
         )
 
     x, size = tensor(images), as_shape(size)
-    dtype, first = x.dtype, data_format == "channels_first"
+    dtype, first = x.dtype, is_channels_first(data_format)
     x = ops.moveaxis(x, -3, -1) if first else x
     if crop_to_aspect_ratio or pad_to_aspect_ratio:
         x = _to_aspect_ratio(x, size, fill_value if pad_to_aspect_ratio else None)
@@ -98,11 +99,57 @@ def _weighted_sums(x: Value, axis: int, weights: np.ndarray) -> Value:
 
 @arithmetic("rgb_to_grayscale")
 def rgb_to_grayscale(images: Any, data_format: str | None = None) -> Value:
-    x, axis = tensor(images), -3 if data_format == "channels_first" else -1
+    x, axis = tensor(images), _channel_axis(data_format)
     if x.shape[axis] != 3:
         raise UnsupportedError("`rgb_to_grayscale` of images without three channels")
     weights = np.reshape([0.2989, 0.5870, 0.1140], [3] + [1] * (-1 - axis))
     return tensor(ops.sum(x * weights, axis, keepdims=True), x.dtype)
+
+
+@arithmetic("rgb_to_hsv")
+def rgb_to_hsv(images: Any, data_format: str | None = None) -> Value:
+    axis = _channel_axis(data_format)
+    red, green, blue = ops.unstack(floats(images), 3, axis)
+    value, spread = ops.max(images, axis), ops.ptp(images, axis)
+    sectors = [green - blue, blue - red + 2 * spread]
+    turn = ops.select([value == red, value == green], sectors, red - green + 4 * spread)
+    hue = ops.divide_no_nan(turn, 6 * spread)
+    saturation = ops.where(value > 0, spread / value, 0)
+    return ops.stack([ops.where(hue < 0, hue + 1, hue), saturation, value], axis)
+
+
+@arithmetic("hsv_to_rgb")
+def hsv_to_rgb(images: Any, data_format: str | None = None) -> Value:
+    axis = _channel_axis(data_format)
+    hue, saturation, value = ops.unstack(floats(images), 3, axis)
+    sector = hue % 1 * 6
+    shares = abs(sector - 3) - 1, 2 - abs(sector - 2), 2 - abs(sector - 4)
+    return ops.stack([value * (1 - saturation * (1 - ops.clip(x, 0, 1))) for x in shares], axis)
+
+
+def _channel_axis(data_format: str | None) -> int:
+    return -3 if is_channels_first(data_format) else -1
+
+
+@operation("patches")
+def patches(x: Value, sizes: Any, strides: Any, rates: Any) -> Value:
+    """The windows of channels-last images: (batch, rows, columns, height, width, channels)."""
+    for axis, size, stride, rate in reversed(list(zip((1, 2), sizes, strides, rates))):
+        require_at_least(x.shape[axis], dilated(size, rate), f"axis {axis} of the input")
+        count = (x.shape[axis] - dilated(size, rate)) // stride + 1
+        x = ops.take_in_range(x, ops.arange(count)[:, None] * stride + np.arange(size) * rate, axis)
+    return ops.swapaxes(x, 2, 3)
+
+
+@operation("unfold")
+def unfold(
+    input: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+) -> Value:
+    margins = [(0, 0), *((n, n) for n in per_axis(padding, 2)), (0, 0)]
+    x = ops.pad(ops.moveaxis(input, 1, -1), margins)
+    x = patches(x, *(per_axis(option, 2) for option in (kernel_size, stride, dilation)))
+    batch, rows, columns = x.shape[:3]
+    return ops.reshape(ops.transpose(x, [0, 5, 3, 4, 1, 2]), [batch, -1, rows * columns])
 
 
 @operation("depth_to_space")

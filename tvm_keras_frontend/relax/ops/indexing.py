@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -216,6 +217,24 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     x = ops.moveaxis(x, [axis1, axis2], [-2, -1])[..., max(-offset, 0) :, max(offset, 0) :]
     shape = [*x.shape[:-2], smaller(*x.shape[-2:])]
     return compute("diagonal", shape, lambda index, data: data(*index, index[-1]), x)
+
+
+@operation("diag")
+def diag(x: Any, k: int = 0) -> Value:
+    return diagonal(x, k) if tensor(x).ndim == 2 else diagflat(x, k)
+
+
+@operation("diagflat")
+def diagflat(x: Any, k: int = 0) -> Value:
+    row = ops.pad(ops.ravel(x), [(max(k, 0), max(-k, 0))])
+    return ops.where(ops.eye(row.shape[0], k=k, dtype="bool"), row, False)
+
+
+@operation("unravel_index")
+def unravel_index(indices: Any, shape: Any) -> tuple[Value, ...]:
+    shape = as_shape(shape)
+    flat = checked(indices, math.prod(shape), "index")
+    return tuple(flat // math.prod(shape[i + 1 :]) % size for i, size in enumerate(shape))
 
 
 @operation("trace")

@@ -149,6 +149,40 @@ def dot(x1: Any, x2: Any) -> Value:
 arithmetic("inner")(lambda x1, x2: tensordot(x1, x2, (-1, -1)))
 arithmetic("outer")(lambda x1, x2: ops.ravel(x1)[:, None] * ops.ravel(x2))
 arithmetic("vdot")(lambda x1, x2: ops.sum(ops.ravel(x1) * ops.ravel(x2)))
+arithmetic("cdist")(lambda x, y: ops.norm(tensor(x)[..., None, :] - ops.expand_dims(y, -3), 2, -1))
+
+
+@arithmetic("cross")
+def cross(
+    x1: Any, x2: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Any = None
+) -> Value:
+    axisa, axisb, axisc = (axisa, axisb, axisc) if axis is None else [axis] * 3
+    a, b = ops.unstack(x1, axis=axisa), ops.unstack(x2, axis=axisb)
+    if len(a) == len(b) == 2:
+        return a[0] * b[1] - a[1] * b[0]
+    a, b = ([*parts, ops.zeros_like(parts[0])][:3] for parts in (a, b))
+    return ops.stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axisc)
+
+
+@arithmetic("kron")
+def kron(x1: Any, x2: Any) -> Value:
+    x1, x2 = tensor(x1), tensor(x2)
+    rank = max(x1.ndim, x2.ndim)
+    left, right = ([1] * (rank - x.ndim) + list(x.shape) for x in (x1, x2))
+    x1 = ops.reshape(x1, [n for size in left for n in (size, 1)])
+    x2 = ops.reshape(x2, [n for size in right for n in (1, size)])
+    return ops.reshape(x1 * x2, [a * b for a, b in zip(left, right)])
+
+
+@arithmetic("matrix_power")
+def matrix_power(a: Any, n: int) -> Value:
+    a = tensor(a)
+    if n < 0:
+        raise UnsupportedError("the inverse of a matrix")
+    if n < 2:
+        return a if n else ops.broadcast_to(ops.eye(a.shape[-1], dtype=a.dtype), a.shape)
+    half = matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
 
 
 @arithmetic("dot_product_attention")

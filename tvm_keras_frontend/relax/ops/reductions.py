@@ -166,17 +166,6 @@ def top_k(x: Any, k: Any, sorted: bool = True, is_stable: bool = True) -> Any:
     return ops.gather_in_range(x, order, x.ndim - 1), order
 
 
-@arithmetic("median")
-def median(x: Any, axis: Any = None, keepdims: bool = False) -> Value:
-    x = floats(x)
-    axes = all_axes(axis, x.ndim)
-    kept = [i for i in range(x.ndim) if i not in axes]
-    rows = sort(ops.reshape(ops.transpose(x, kept + axes), [x.shape[i] for i in kept] + [-1]))
-    count = rows.shape[-1]
-    middle = (rows[..., (count - 1) // 2] + rows[..., count // 2]) / 2
-    return ops.expand_dims(middle, axes) if keepdims else middle
-
-
 @operation("diff")
 def diff(a: Any, n: int = 1, axis: int = -1) -> Value:
     a = tensor(a)
@@ -185,6 +174,21 @@ def diff(a: Any, n: int = 1, axis: int = -1) -> Value:
         later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]
         a = later != earlier if a.dtype == "bool" else later - earlier
     return a
+
+
+@arithmetic("in_top_k")
+def in_top_k(targets: Any, predictions: Any, k: Any) -> Value:
+    predictions = tensor(predictions)
+    own = ops.take_along_axis(predictions, tensor(targets)[..., None], -1)
+    return (reduce_sum(predictions > own, -1) < k) & ~ops.isnan(own[..., 0])
+
+
+@arithmetic("trapezoid")
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Value:
+    y = ops.moveaxis(floats(y), axis, -1)
+    if x is not None:
+        dx = diff(x if tensor(x).ndim == 1 else ops.moveaxis(x, axis, -1))
+    return reduce_sum((y[..., 1:] + y[..., :-1]) * dx, -1) / 2
 
 
 @operation("searchsorted")
@@ -212,6 +216,10 @@ _FORMULAS: dict[str, Any] = {
         reduce_max(x, axis, keepdims) - reduce_min(x, axis, keepdims)
     ),
     "count_nonzero": lambda x, axis=None: reduce_sum(tensor(x, "bool"), axis),
+    "allclose": lambda *args, **kwargs: ops.all(ops.isclose(*args, **kwargs)),
+    "isin": lambda x1, x2, assume_unique=False, invert=False: ops.logical_xor(
+        ops.any(tensor(x1)[..., None] == ops.ravel(x2), -1), invert
+    ),
     "digitize": lambda x, bins: searchsorted(bins, x, side="right"),
 }
 for _name, _formula in _FORMULAS.items():

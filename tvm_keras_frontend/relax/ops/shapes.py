@@ -12,7 +12,7 @@ from tvm import relax, tirx
 
 from ..builder import compute, current, emit, match_size, require_at_least, shape_expr
 from ..errors import UnsupportedError
-from ..sizes import Size, to_tvm
+from ..sizes import Size, larger, to_tvm
 from ..values import Value
 from .base import (
     Operation,
@@ -247,16 +247,30 @@ def shifted(x: Value, axis: int, offset: Any, length: Any, fill: Any) -> Value:
 def _mirrored(x: Value, axis: int, offset: Any, length: Any, mode: str) -> Value:
     if mode not in ("reflect", "symmetric"):
         raise UnsupportedError(f"padding mode {mode!r}")
-    size = x.shape[axis]
-    period = 2 * size if mode == "symmetric" else ops.maximum(2 * size - 2, 1)
-    position = ops.unchecked_mod(ops.arange(length) - offset, period)
-    mirror = period - position - int(mode == "symmetric")
-    return ops.take_in_range(x, ops.where(position < size, position, mirror), axis)
+    index = mirrored_index(ops.arange(length) - offset, x.shape[axis], mode == "symmetric")
+    return ops.take_in_range(x, index, axis)
+
+
+@operation("mirrored_index")
+def mirrored_index(index: Value, size: Any, repeat_edge: bool) -> Value:
+    """The position inside an axis, if the axis continues by reflection at both ends."""
+    current().require_elements(size)
+    period = 2 * size if repeat_edge else larger(2 * size - 2, 1)
+    position = ops.unchecked_mod(index, period)
+    return ops.where(position < size, position, period - position - int(repeat_edge))
 
 
 @operation("ravel")
 def ravel(x: Any) -> Value:
     return reshape(tensor(x), [-1])
+
+
+def _columns(x: Value) -> Value:
+    return x if x.ndim > 1 else reshape(x, [-1, 1])
+
+
+def _at_least_3d(x: Value) -> Value:
+    return x if x.ndim > 2 else reshape(x, [*[1] * (2 - x.ndim), *x.shape, 1])
 
 
 _FORMULAS: dict[str, Operation] = {
@@ -267,6 +281,11 @@ _FORMULAS: dict[str, Operation] = {
     "append": lambda x1, x2, axis=None: concatenate([x1, x2], axis),
     "hstack": lambda xs: concatenate(xs, min(tensor(xs[0]).ndim - 1, 1)),
     "vstack": lambda xs: (stack if tensor(xs[0]).ndim == 1 else concatenate)(xs),
+    "dstack": lambda xs: concatenate([_at_least_3d(tensor(x)) for x in xs], 2),
+    "column_stack": lambda xs: concatenate([_columns(tensor(x)) for x in xs], 1),
+    "hsplit": lambda x, indices_or_sections: split(x, indices_or_sections, min(x.ndim - 1, 1)),
+    "vsplit": lambda x, indices_or_sections: split(x, indices_or_sections, 0),
+    "dsplit": lambda x, indices_or_sections: split(x, indices_or_sections, 2),
     "fliplr": lambda x: flip(x, 1),
     "flipud": lambda x: flip(x, 0),
 }

@@ -1,7 +1,8 @@
-"""Framing and Fourier transforms of real signals, as products with the transform's matrix."""
+"""Framing and Fourier transforms, as products with the transform's matrix."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,57 @@ def extract_sequences(x: Any, sequence_length: int, sequence_stride: int) -> Val
     return compute("frames", [*x.shape[:-1], frames, sequence_length], element, x)
 
 
-def _transform(x: Value, length: int, window: Any = 1.0) -> tuple[Value, Value]:
+def _basis(length: int, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The real and imaginary parts of a corner of the transform's matrix."""
     if length > LONGEST_TRANSFORM:
         raise UnsupportedError(f"a Fourier transform of more than {LONGEST_TRANSFORM} points")
-    turns = np.outer(range(x.shape[-1]), range(length // 2 + 1)) % length
-    angles, window = turns * (-2 * np.pi / length), np.reshape(window, (-1, 1))
-    return ops.matmul(x, np.cos(angles) * window), ops.matmul(x, np.sin(angles) * window)
+    angles = np.outer(range(rows), range(columns)) % length * (-2 * np.pi / length)
+    return np.cos(angles), np.sin(angles)
+
+
+def _transform(x: Value, length: int, window: Any = 1.0) -> tuple[Value, Value]:
+    cos, sin = _basis(length, x.shape[-1], length // 2 + 1)
+    window = np.reshape(window, (-1, 1))
+    return ops.matmul(x, cos * window), ops.matmul(x, sin * window)
+
+
+@arithmetic("fft")
+def fft(x: Any) -> tuple[Value, Value]:
+    real, imaginary = map(floats, x)
+    cos, sin = _basis(*[int(real.shape[-1])] * 3)
+    return real @ cos - imaginary @ sin, real @ sin + imaginary @ cos
+
+
+@arithmetic("fft2")
+def fft2(x: Any) -> tuple[Value, ...]:
+    for _ in range(2):
+        x = tuple(ops.swapaxes(part, -1, -2) for part in fft(x))
+    return x
+
+
+@arithmetic("ifft2")
+def ifft2(x: Any) -> tuple[Value, ...]:
+    """Swapping the real and imaginary parts, before and after, inverts the transform."""
+    return tuple(part / math.prod(part.shape[-2:]) for part in fft2(x[::-1])[::-1])
+
+
+@arithmetic("irfft")
+def irfft(x: Any, fft_length: int | None = None) -> Value:
+    length = int(fft_length or 2 * (x[0].shape[-1] - 1))
+    real, imaginary = (floats(part)[..., : length // 2 + 1] for part in x)
+    cos, sin = _basis(length, real.shape[-1], length)
+    # Each frequency stands for its mirror image too, unless it is its own.
+    counts = np.where(2 * np.arange(len(cos)) % length, 2, 1)[:, None] / length
+    return real @ (cos * counts) + imaginary @ (sin * counts)
+
+
+@arithmetic("correlate")
+def correlate(x1: Any, x2: Any, mode: str = "valid") -> Value:
+    x1, x2 = floats(x1), floats(x2)
+    width = int(x2.shape[0])
+    require_at_least(x1.shape[0], width, "the length of the first signal")
+    margins = {"valid": (0, 0), "same": (width // 2, (width - 1) // 2), "full": (width - 1,) * 2}
+    return extract_sequences(ops.pad(x1, [margins[mode]]), width, 1) @ x2
 
 
 @arithmetic("rfft")

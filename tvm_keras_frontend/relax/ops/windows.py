@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...padding import axis_padding, before_then_after, dilated
-from ..builder import require_at_least
+from ..builder import current, require_at_least
 from ..sizes import Size, larger
 from ..values import Value
 from .base import Operation, floats, ops
 
 SPATIAL = {1: "W", 2: "HW", 3: "DHW"}
+
+
+def is_channels_first(data_format: str | None) -> bool:
+    """None is Keras's configured format."""
+    return (data_format or current().keras.backend.image_data_format()) == "channels_first"
 
 
 def channels_last(function: Operation) -> Operation:
@@ -23,7 +28,7 @@ def channels_last(function: Operation) -> Operation:
         if len(args) > position:
             data_format, args = args[position], args[:position] + args[position + 1 :]
         x = floats(inputs)
-        if data_format != "channels_first":
+        if not is_channels_first(data_format):
             return function(x, *args, **kwargs)
         return ops.moveaxis(function(ops.moveaxis(x, 1, -1), *args, **kwargs), -1, 1)
 

@@ -17,13 +17,14 @@ from ..ops.control_flow import HIGHER_ORDER
 from ..values import Value
 from . import tf_graph
 from .patching import Patches
+from .purity import refuse_random
 
-_FAMILIES = ("core", "numpy", "nn", "math", "linalg", "image", "random")
+_FAMILIES = ("core", "numpy", "nn", "math", "linalg", "image")
 # These may return their argument itself, and with it the mask that Keras has attached to it.
 _KEEP_IDENTITY = ("cast", "convert_to_tensor", *HIGHER_ORDER)
 
 
-def redirect_backend(patches: Patches, keras: Any, model: Any) -> None:
+def redirect_backend(patches: Patches, keras: Any) -> None:
     """Keras offers no way to add a backend to a running process, so its own is wrapped."""
     home = f"keras.src.backend.{keras.backend.backend()}"
     modules = {name: module for name, module in sys.modules.copy().items() if name.startswith(home)}
@@ -34,8 +35,9 @@ def redirect_backend(patches: Patches, keras: Any, model: Any) -> None:
             origin = function.__module__ or ""  # a decorator of JAX's may have replaced it
             is_helper = name[0] == "_" or (origin.startswith("keras.") and origin != module_name)
             if family in _FAMILIES and not is_helper:
-                dispatch = functools.partial(_dispatch, name)
-                handlers[id(function)] = _random if family == "random" else dispatch
+                handlers[id(function)] = functools.partial(_dispatch, name)
+            elif family == "random" and not is_helper and name != "seed_dtype":
+                handlers[id(function)] = refuse_random
     # The classes of some operations keep their backend function as an attribute.
     owners = [sys.modules["keras.src.backend"], *modules.values(), *_subclasses(keras.Operation)]
     for owner in owners:
@@ -46,8 +48,6 @@ def redirect_backend(patches: Patches, keras: Any, model: Any) -> None:
 
     for tensor_class in {keras.Variable, type(keras.ops.zeros(1))} - {np.ndarray}:
         patches.wrap(tensor_class, "__getitem__", functools.partial(_dispatch, "get_item"))
-    metrics = {id(variable) for variable in model.metrics_variables}
-    patches.wrap(keras.Variable, "assign", functools.partial(_assign, metrics))
 
 
 def _subclasses(cls: Any) -> set[type]:
@@ -62,13 +62,3 @@ def _dispatch(name: str, original: Callable[..., Any], *args: Any, **kwargs: Any
     result = ops.OPERATIONS[name](*args, **kwargs)
     is_argument = isinstance(result, Value) and any(result is x for x in flatten((args, kwargs)))
     return Value(result.expr) if is_argument and name not in _KEEP_IDENTITY else result
-
-
-def _random(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    raise UnsupportedError(f"it draws random numbers (`{original.__name__}`) at inference")
-
-
-def _assign(metrics: set[int], original: Callable[..., Any], variable: Any, value: Any) -> Any:
-    if id(variable) not in metrics:
-        raise UnsupportedError(f"it changes the variable '{variable.name}' at inference")
-    return value

@@ -20,12 +20,12 @@ from ...graph import (
     overridden_methods,
 )
 from .. import ops
-from ..builder import building, current, emit, parameter
+from ..builder import backend_name, building, current, emit, parameter
 from ..errors import ForeignCallError, ShapeError, UnsupportedError
 from ..registry import BUILT_IN, REGISTERED, Converter
-from ..sizes import Size
+from ..sizes import Size, rejected_sizes
 from ..values import Value
-from . import tf_graph
+from . import purity, tf_graph
 from .backend import redirect_backend
 from .patching import Patches
 
@@ -42,8 +42,9 @@ def tracing(keras: Any, model: Any) -> Iterator[None]:
     importlib.import_module("..layers", __package__)
     with _one_import_at_a_time, Patches() as patches:
         _keep_error_texts(patches, keras)
+        purity.guard(patches, model)
         if _is_keras_3(keras):
-            redirect_backend(patches, keras, model)
+            redirect_backend(patches, keras)
             patches.wrap(keras.layers.Layer, "_maybe_build", _build_layer)
             patches.wrap(keras.layers.Layer, "_assert_input_compatibility", _check_inputs)
         patches.wrap(keras.layers.Layer, "__call__", _call_layer)
@@ -73,16 +74,18 @@ def run(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     builder = current()
     if not _is_keras_3(builder.keras):
         return tf_graph.trace(function, args, kwargs)
-    if builder.keras.backend.backend() != "tensorflow":
-        return function(*args, **kwargs)
     restore = builder.checkpoint()
     try:
         return function(*args, **kwargs)
     except ShapeError:
         raise
-    except Exception as error:  # perhaps it calls TensorFlow itself
-        if isinstance(error, UnsupportedError) and not isinstance(error, ForeignCallError):
+    except Exception as error:
+        if sizes := rejected_sizes(error):
+            builder.unify(*sizes)
+        is_final = isinstance(error, UnsupportedError) and not isinstance(error, ForeignCallError)
+        if is_final or backend_name() != "tensorflow":
             raise
+    # Perhaps it calls TensorFlow itself.
     restore()
     return tf_graph.trace(function, args, kwargs)
 
@@ -94,7 +97,8 @@ def attempt(
     builder = current()
     builder.layers.append((layer, name))
     try:
-        return convert()
+        with purity.observing(layer, name):
+            return convert()
     except _Abandoned:
         pass
     except ShapeError:
@@ -105,7 +109,7 @@ def attempt(
         if not isinstance(error, UnsupportedError):
             first_line = reason.strip().partition("\n")[0]
             reason = f"it cannot run on symbolic tensors ({type(error).__name__}: {first_line})"
-        builder.refusals.setdefault(f"'{name}' ({type(layer).__name__}): {reason}", error)
+        builder.refuse(layer, name, reason, error)
     finally:
         builder.layers.pop()
     return substitute()

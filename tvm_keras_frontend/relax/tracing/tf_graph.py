@@ -6,6 +6,7 @@ import contextvars
 import importlib
 import inspect
 import itertools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,7 @@ _known: contextvars.ContextVar[Known | None] = contextvars.ContextVar("known", d
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _BRANCHES = ("If", "StatelessIf")
+_WRITES = re.compile("Assign|^Resource(Scatter|.*Apply|CountUpTo)")
 
 
 def tensorflow() -> Any:
@@ -51,9 +53,10 @@ def trace(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         raise
     finally:
         _known.reset(token)
-    for op in graph.get_operations():
-        if op.type.startswith(("Assign", "ResourceScatter")):
-            raise UnsupportedError("it changes a variable at inference")
+    kinds = {op.type for op in graph.get_operations()}
+    kinds |= {node.op for x in graph._functions.values() for node in x.definition.node_def}
+    if any(map(_WRITES.search, kinds)):
+        raise UnsupportedError("it changes a variable at inference")
     return map_structure(lambda x: _from_tensor(x, known), results)
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...padding import dilated
+from ...padding import axis_padding
 from .. import ops
 from ..errors import UnsupportedError
 from ..ops.base import Operation, as_shape, as_size, size_array
 from ..ops.windows import pad_for_windows
+from ..sizes import larger
 
 # Those whose inputs are the arguments of a function of `ops`, in order.
 _SAME_ARGUMENTS = """
@@ -30,9 +31,10 @@ _SAME_ARGUMENTS = """
     ReverseV2=flip Rint=round Roll=roll Round=round Rsqrt=rsqrt SelectV2=where Selu=selu
     Sigmoid=sigmoid Sign=sign Sin=sin Sinh=sinh Size=size Softmax=softmax Softplus=softplus
     Softsign=softsign Sqrt=sqrt Square=square StopGradient=copy Sub=subtract Tan=tan Tanh=tanh
-    Tile=tile Transpose=transpose ZerosLike=zeros_like
+    Tile=tile Transpose=transpose ZerosLike=zeros_like Cross=cross Invert=bitwise_invert
+    LeftShift=left_shift RightShift=right_shift ScatterNd=scatter UnsortedSegmentMax=segment_max
+    UnsortedSegmentMin=segment_min UnsortedSegmentProd=segment_prod UnsortedSegmentSum=segment_sum
 """
-_FORMATS = {"NCHW": "channels_first", "NCDHW": "channels_first"}
 
 
 def _without_attributes(function: Operation) -> Operation:
@@ -96,10 +98,7 @@ def _patches(a: Any, x: Any) -> Any:
     sizes, strides, rates = (a[name][1:-1] for name in ("ksizes", "strides", "rates"))
     x, widths = pad_for_windows(x, a["padding"], sizes, strides, rates)
     x = ops.pad(x, [(0, 0), widths[::2], widths[1::2], (0, 0)])
-    for axis, size, stride, rate in reversed(list(zip((1, 2), sizes, strides, rates))):
-        count = (x.shape[axis] - dilated(size, rate)) // stride + 1
-        x = ops.take_in_range(x, ops.arange(count)[:, None] * stride + np.arange(size) * rate, axis)
-    x = ops.swapaxes(x, 2, 3)
+    x = ops.patches(x, sizes, strides, rates)
     return ops.reshape(x, [*x.shape[:3], -1])
 
 
@@ -123,23 +122,67 @@ def _select(a: Any, condition: Any, x: Any, y: Any) -> Any:
     return ops.where(condition[(..., *[None] * (len(x.shape) - condition.ndim))], x, y)
 
 
+def _format(a: Any) -> str:
+    return "channels_first" if a["data_format"].startswith("NC") else "channels_last"
+
+
 def _bias_add(a: Any, x: Any, bias: Any) -> Any:
-    trailing = x.ndim - 2 if a["data_format"] in _FORMATS else 0
+    trailing = x.ndim - 2 if _format(a) == "channels_first" else 0
     return ops.add(x, bias.reshape([-1] + [1] * trailing))
 
 
 def _spatial(a: Any, name: str) -> list[int]:
-    return a[name][2:] if a["data_format"] in _FORMATS else a[name][1:-1]
+    return a[name][2:] if _format(a) == "channels_first" else a[name][1:-1]
 
 
-def _window_options(a: Any) -> tuple[list[int], str, str | None]:
+def _window_options(a: Any) -> tuple[list[int], str, str]:
     if a["padding"] == "EXPLICIT":
         raise UnsupportedError("TensorFlow's explicit padding")
-    return _spatial(a, "strides"), a["padding"], _FORMATS.get(a["data_format"])
+    return _spatial(a, "strides"), a["padding"], _format(a)
 
 
 def _convolution(function: Operation) -> Operation:
     return lambda a, x, kernel: function(x, kernel, *_window_options(a), _spatial(a, "dilations"))
+
+
+def _transposed_convolution(a: Any, shape: Any, kernel: Any, x: Any) -> Any:
+    strides, padding, data_format = _window_options(a)
+    rates, first = _spatial(a, "dilations"), 2 if data_format == "channels_first" else 1
+    x = ops.conv_transpose(x, kernel, strides, "valid", None, data_format, rates)
+    sizes = as_shape(shape)[first:]
+    for i, (size, extent, stride, rate) in enumerate(zip(sizes, kernel.shape, strides, rates)):
+        before, _ = axis_padding(padding.lower(), size, extent, stride, rate, maximum=larger)
+        x = ops.shifted(x, first + i, -before, size, 0)
+    return x
+
+
+def _space_to_batch(a: Any, x: Any, blocks: Any, widths: Any) -> Any:
+    blocks, rest = as_shape(blocks), x.shape[1 + len(blocks) :]
+    x, end = ops.pad(x, [(0, 0), *size_array(widths), *[(0, 0)] * len(rest)]), 1 + 2 * len(blocks)
+    sizes = [size // block for size, block in zip(x.shape[1:], blocks)]
+    x = ops.reshape(x, [x.shape[0], *itertools.chain(*zip(sizes, blocks)), *rest])
+    x = ops.moveaxis(x, list(range(2, end, 2)), list(range(len(blocks))))
+    return ops.reshape(x, [-1, *sizes, *rest])
+
+
+def _batch_to_space(a: Any, x: Any, blocks: Any, crops: Any) -> Any:
+    blocks, rest = as_shape(blocks), x.shape[1 + len(blocks) :]
+    sizes = [size * block for size, block in zip(x.shape[1:], blocks)]
+    x, end = ops.reshape(x, [*blocks, -1, *x.shape[1:]]), 1 + 2 * len(blocks)
+    x = ops.moveaxis(x, list(range(len(blocks))), list(range(2, end, 2)))
+    kept = [slice(start, size - stop) for size, (start, stop) in zip(sizes, size_array(crops))]
+    return ops.reshape(x, [x.shape[0], *sizes, *rest])[(slice(None), *kept)]
+
+
+def _local_response(a: Any, x: Any) -> Any:
+    radius = a["depth_radius"]
+    squares = ops.pad(x * x, [(0, 0)] * 3 + [(radius, radius)])
+    total = ops.sum(ops.extract_sequences(squares, 2 * radius + 1, 1), -1)
+    return x / (a["bias"] + a["alpha"] * total) ** a["beta"]
+
+
+def _scatter(reduction: str | None) -> Operation:
+    return lambda a, x, indices, updates: ops.scatter_update(x, indices, updates, reduction)
 
 
 def _pooling(function: Operation) -> Operation:
@@ -178,7 +221,7 @@ def _scale_and_translate(a: Any, x: Any, size: Any, scale: Any, translation: Any
 
 
 def _blocks(function: Operation) -> Operation:
-    return lambda a, x: function(x, a["block_size"], _FORMATS.get(a["data_format"]))
+    return lambda a, x: function(x, a["block_size"], _format(a))
 
 
 TF_OPERATIONS: dict[str, Any] = {
@@ -195,10 +238,12 @@ TF_OPERATIONS |= {
     "AvgPool3D": _pooling(ops.average_pool),
     "BatchMatMulV2": _matmul("adj_x", "adj_y"),
     "BatchMatMulV3": _matmul("adj_x", "adj_y"),
+    "BatchToSpaceND": _batch_to_space,
     "BiasAdd": _bias_add,
     "Cast": lambda a, x: ops.cast(x, a["DstT"]),
     "ConcatV2": lambda a, *inputs: ops.concatenate(inputs[:-1], inputs[-1]),
     "Conv2D": _convolution(ops.conv),
+    "Conv2DBackpropInput": _transposed_convolution,
     "Conv3D": _convolution(ops.conv),
     "Cumprod": _scan(ops.cumprod, 1),
     "Cumsum": _scan(ops.cumsum, 0),
@@ -210,6 +255,7 @@ TF_OPERATIONS |= {
     "GatherNd": _gather_nd,
     "GatherV2": _gather,
     "IdentityN": lambda a, *xs: xs,
+    "LRN": _local_response,
     "LeakyRelu": lambda a, x: ops.leaky_relu(x, a["alpha"]),
     "MatMul": _matmul("transpose_a", "transpose_b"),
     "MatrixBandPart": _band_part,
@@ -229,12 +275,18 @@ TF_OPERATIONS |= {
     "Shape": lambda a, x: size_array(x.shape),
     "ShapeN": lambda a, *xs: [size_array(x.shape) for x in xs],
     "Slice": _slice,
+    "SpaceToBatchND": _space_to_batch,
     "SpaceToDepth": _blocks(ops.space_to_depth),
     "Split": lambda a, axis, x: ops.split(x, a["num_split"], axis),
     "SplitV": _split_v,
     "SquaredDifference": lambda a, x, y: ops.square(ops.subtract(x, y)),
     "Squeeze": lambda a, x: ops.squeeze(x, a["squeeze_dims"] or None),
     "StridedSlice": _strided_slice,
+    "TensorScatterAdd": _scatter("add"),
+    "TensorScatterMax": _scatter("max"),
+    "TensorScatterMin": _scatter("min"),
+    "TensorScatterUpdate": _scatter(None),
     "TopKV2": lambda a, x, k: ops.top_k(x, as_size(k)),
     "Unpack": lambda a, x: ops.unstack(x, a["num"], a["axis"]),
+    "Xlogy": lambda a, x, y: ops.where(ops.equal(x, 0), 0, ops.log(y) * x),
 }
