@@ -43,6 +43,7 @@ MODELS = {
     "lstm-16x8-32": recurrent("LSTM", 16, 8, 32),
     "lstm-256x32-64": recurrent("LSTM", 256, 32, 64),
     "lstm-256x64-128": recurrent("LSTM", 256, 64, 128),
+    "lstm-64x16-50": recurrent("LSTM", 64, 16, 50),
     "lstm-100x40-100-sequences": recurrent("LSTM", 100, 40, 100, return_sequences=True),
     "mobilenet-v2": application("MobileNetV2"),
     "resnet50": application("ResNet50"),

@@ -97,6 +97,14 @@ def test_long_masked_sequence(cell):
 
 
 @pytest.mark.patched_only
+def test_units_that_do_not_fill_their_vectors():
+    def wire(x, h, c):
+        return L.LSTM(19, return_sequences=True, return_state=True)(x, initial_state=[h, c])
+
+    check(*make(wire, (2, 16, 3), (2, 19), (2, 19)), ["NHWC"])
+
+
+@pytest.mark.patched_only
 def test_saturated_gates_and_nan():
     model, (data,) = make(L.LSTM(16), (3, 16, 4), feed="large")
     data[1, 0, 0] = np.nan

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ MAX_STEPS = 2048
 # longer to compile, which only a sequence of some length repays.
 _STEPS_FOR_FAST_TANH = 16
 _VECTOR = 16  # TVM vectorises an element-wise kernel only if its rows are a multiple of this
+_TILE = 32  # a matrix product with a multiple of this many columns gets a wide tile
 _JOINED_AT_ONCE = 16
 
 Bindings = dict[Any, Any]  # an expression for each variable
@@ -115,16 +116,12 @@ class Unroller:
         states: list[relay.Expr] = []
         for cell in recurrent.cells:
             given = initial[len(states) :][: cell.state_count]
-            wide = _widened(cell) if steps >= _STEPS_FOR_FAST_TANH else cell
-            given = [_resized(state, cell.units, wide.units) for state in given]
-            outputs, last = self._unroll(wide, output, x.shape, mask, given)
-            last = [_resized(state, wide.units, cell.units) for state in last]
+            outputs, last = self._unroll(cell, output, x.shape, mask, given)
             states += last
             if cell is recurrent.cells[-1] and not recurrent.return_sequences:
                 output = last[0]
             else:
-                output = relay.reshape(_join(outputs), (-1, steps, wide.units))
-                output = _resized(output, wide.units, cell.units)
+                output = relay.reshape(_join(outputs), (-1, steps, cell.units))
 
         # At a masked step the state came out, which is the previous output unless none came yet.
         if mask is not None and (initial or recurrent.masked_output == "zero"):
@@ -146,11 +143,14 @@ class Unroller:
     ) -> tuple[list[relay.Expr], list[relay.Expr]]:
         """A cell's first state after each step, and all its states after the last."""
         batch, steps = shape[:2]
-        rows = relay.reshape(sequence, (-1, cell.kernel.shape[0]))
-        projected = relay.nn.dense(rows, self._weight(cell.kernel.T))
+        approximate = steps >= _STEPS_FOR_FAST_TANH
+        lanes = _Lanes.of(cell) if approximate else _Lanes(cell.units, cell.units)
+        kernel = lanes.padded(cell.kernel)
+        rows = relay.reshape(sequence, (-1, kernel.shape[0]))
+        projected = relay.nn.dense(rows, self._weight(kernel.T))
         if cell.bias is not None:
-            projected = projected + self._weight(cell.bias)
-        projected = relay.reshape(projected, (-1, steps, cell.gates * cell.units))
+            projected = projected + self._weight(lanes.padded(cell.bias))
+        projected = relay.reshape(projected, (-1, steps, kernel.shape[1]))
 
         bindings: Bindings = {}
 
@@ -160,65 +160,83 @@ class Unroller:
             return var
 
         time = relay.var("time", shape=(), dtype="int32")
-        before = [variable(cell.units) for _ in range(cell.state_count)]
+        output = variable(cell.units)
+        before = [variable(lanes.width) for _ in range(cell.state_count)]
         products = []
 
         def recur(h: relay.Expr, gates: range) -> Sequence[relay.Expr]:
             columns = cell.columns(gates)
-            product = variable(len(gates) * cell.units)
-            weight = self._weight(cell.recurrent_kernel[:, columns].T)
-            products.append((product, _kernel(h, batch), weight))
+            weight = lanes.padded(cell.recurrent_kernel[:, columns])
+            product = variable(weight.shape[1])
+            operand = [output] if h is before[0] else [lanes.narrowed(h), h]
+            products.append((product, _kernel(operand, batch), self._weight(weight.T)))
             if cell.recurrent_bias is not None:
-                product = product + self._weight(cell.recurrent_bias[columns])
-            return _split(product, len(gates))
+                product = product + self._weight(lanes.padded(cell.recurrent_bias[columns]))
+            return lanes.gates(product, len(gates))
 
         def now(whole: relay.Var) -> relay.Expr:
             return relay.take(whole, time, 1, mode="fast")
 
-        current = now(variable(steps, cell.gates * cell.units, value=projected))
-        ops = _Ops(self._activate, approximate=steps >= _STEPS_FOR_FAST_TANH)
-        after = step(ops, cell, _split(current, cell.gates), before, recur)
+        current = now(variable(steps, kernel.shape[1], value=projected))
+        ops = _Ops(self._activate, approximate)
+        after = step(ops, cell, lanes.gates(current, cell.gates), before, recur)
         if mask is not None:
             unmasked = now(variable(steps, 1, value=mask, dtype="bool"))
             after = [relay.where(unmasked, new, old) for new, old in zip(after, before)]
-        stored = after + [x for x in _nested_arguments(relay.Tuple(after)) if x not in after]
-        advance = _kernel(relay.Tuple(stored) if stored[1:] else stored[0], batch)
+        advance = _kernel([lanes.narrowed(after[0]), *after], batch)
 
         # Under a free batch, one row of zeros broadcasts.
         states = states or [relay.const(np.zeros((batch or 1, cell.units), "float32"))] * len(after)
+        carried = [states[0], *map(lanes.widened, states)]
         outputs = []
         for index in range(steps):
-            bindings.update(zip([time, *before], [relay.const(index), *states]))
+            bindings.update(zip([time, output, *before], [relay.const(index), *carried]))
             for product, operand, weight in products:
-                bindings[product] = relay.nn.dense(operand(bindings), weight)
-            result = advance(bindings)
-            states = list(relay.TupleWrapper(result, len(after))) if stored[1:] else [result]
-            outputs.append(states[0])
-        return outputs, states
+                bindings[product] = relay.nn.dense(operand(bindings)[0], weight)
+            carried = advance(bindings)
+            outputs.append(carried[0])
+        return outputs, [carried[0], *map(lanes.narrowed, carried[2:])]
 
 
-def _widened(cell: Cell) -> Cell:
-    """The cell with whole vectors of units. The new ones copy the last unit and feed nothing."""
-    activations = filter(None, (cell.activation, cell.recurrent_activation))
-    if any(inherits(f, "Layer") or f.__name__ == "softmax" for f in activations):
-        return cell  # a unit's value may depend on the others, or on weights of its own
-    extra = -cell.units % _VECTOR
-    by_gate = np.arange(cell.gates * cell.units).reshape(cell.gates, -1)
-    columns = np.pad(by_gate, [(0, 0), (0, extra)], "edge").ravel()
-    return replace(
-        cell,
-        kernel=cell.kernel[:, columns],
-        recurrent_kernel=np.pad(cell.recurrent_kernel[:, columns], [(0, extra), (0, 0)]),
-        bias=None if cell.bias is None else cell.bias[columns],
-        recurrent_bias=None if cell.recurrent_bias is None else cell.recurrent_bias[columns],
-    )
+@dataclass(frozen=True)
+class _Lanes:
+    """Lets the element-wise part of a step work on whole vectors, whatever the number of units.
+
+    Gates and states are `width` wide. A gate's spare lanes run on into the next gate, so the matrix
+    products, which take most of the time, hardly grow. Nothing reads what those lanes compute.
+    """
+
+    units: int
+    width: int
+
+    @classmethod
+    def of(cls, cell: Cell) -> _Lanes:
+        activations = filter(None, (cell.activation, cell.recurrent_activation))
+        if any(inherits(f, "Layer") or f.__name__ == "softmax" for f in activations):
+            return cls(cell.units, cell.units)  # a unit may read the others, or its own weights
+        return cls(cell.units, cell.units + -cell.units % _VECTOR)
+
+    def padded(self, weight: np.ndarray) -> np.ndarray:
+        """A kernel or bias with columns of zeros for the last gate's spare lanes."""
+        columns = weight.shape[-1]
+        needed = columns + self.width - self.units
+        size = min(needed + -needed % _TILE, columns // self.units * self.width)
+        return np.pad(weight, [(0, 0)] * (weight.ndim - 1) + [(0, size - columns)])
+
+    def gates(self, x: relay.Expr, count: int) -> list[relay.Expr]:
+        return [_columns(x, gate * self.units, self.width) for gate in range(count)]
+
+    def widened(self, x: relay.Expr) -> relay.Expr:
+        if self.width == self.units:
+            return x
+        return relay.take(x, relay.const(np.arange(self.width) % self.units, "int32"), 1)
+
+    def narrowed(self, x: relay.Expr) -> relay.Expr:
+        return x if self.width == self.units else _columns(x, 0, self.units)
 
 
-def _resized(x: relay.Expr, size: int, new_size: int) -> relay.Expr:
-    """Cut the last axis short, or repeat its last element."""
-    if size == new_size:
-        return x
-    return relay.take(x, relay.const(np.arange(new_size).clip(0, size - 1), "int32"), -1)
+def _columns(x: relay.Expr, start: int, count: int) -> relay.Expr:
+    return relay.strided_slice(x, [start], [start + count], axes=[1])
 
 
 def _fast_tanh(x: relay.Expr) -> relay.Expr:
@@ -232,23 +250,32 @@ def _reversed(sequence: relay.Expr, steps: int) -> relay.Expr:
     return relay.take(sequence, relay.const(np.arange(steps - 1, -1, -1), "int32"), 1)
 
 
-def _split(x: relay.Expr, parts: int) -> list[relay.Expr]:
-    return list(relay.split(x, parts, 1)) if parts > 1 else [x]
+def _kernel(results: list[relay.Expr], batch: int | None) -> Callable[[Bindings], list[relay.Expr]]:
+    """Make `results` reusable: the function computes them with given values for their variables.
 
-
-def _kernel(body: relay.Expr, batch: int | None) -> Callable[[Bindings], relay.Expr]:
-    """Make `body` reusable: the result computes it with the given values for its variables.
-
-    Where it can be, it becomes a primitive function. That is one kernel even if it has several
-    outputs, and the compiler's passes visit it once instead of once for each step.
+    Where they can, they become a primitive function. That is one kernel even if it has several
+    outputs, and the compiler's passes visit it once instead of once for each step. A result that
+    another one needs is stored and read back, not computed again.
     """
+    stored = list(dict.fromkeys(results + _nested_arguments(relay.Tuple(results))))
+    places = [stored.index(x) for x in results]
+    body = relay.Tuple(stored) if stored[1:] else stored[0]
     free = list(relay.analysis.free_vars(body))
-    if batch is None or isinstance(body, relay.Var) or not _is_injective(body):
-        return lambda bindings: relay.bind(body, {v: bindings[v] for v in free if v in bindings})
-    parameters = [relay.Var(f"p{index}", v.type_annotation) for index, v in enumerate(free)]
-    function = relay.Function(parameters, relay.bind(body, dict(zip(free, parameters))))
-    function = function.with_attr("Primitive", 1)
-    return lambda bindings: relay.Call(function, [bindings.get(v, v) for v in free])
+    function = None
+    if batch is not None and not isinstance(body, relay.Var) and _is_injective(body):
+        parameters = [relay.Var(f"p{index}", v.type_annotation) for index, v in enumerate(free)]
+        function = relay.Function(parameters, relay.bind(body, dict(zip(free, parameters))))
+        function = function.with_attr("Primitive", 1)
+
+    def compute(bindings: Bindings) -> list[relay.Expr]:
+        if function is None:
+            whole = relay.bind(body, {v: bindings[v] for v in free if v in bindings})
+        else:
+            whole = relay.Call(function, [bindings.get(v, v) for v in free])
+        fields = list(relay.TupleWrapper(whole, len(stored))) if stored[1:] else [whole]
+        return [fields[place] for place in places]
+
+    return compute
 
 
 def _calls(body: relay.Expr) -> list[relay.Call]:
