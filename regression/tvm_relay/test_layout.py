@@ -44,6 +44,13 @@ ESTABLISHED = {
     "reshape_from_image": (IMAGE, lambda: L.Reshape((15, 4)), ALL, ALL),
     "reshape_square": ((2, 4, 4), lambda: L.Reshape((2, 8)), (), ()),
     "dense_of_one_feature": ((1, 4, 1), lambda: L.Dense(2), ALL, ()),
+    "flatten_of_one_pixel": ((2, 1, 1, 3), lambda: L.Flatten(), (), ()),
+    "neutral_step_square": (
+        (1, 3, 3),
+        lambda: lambda x: chain(x, L.Softmax(), L.TimeDistributed(L.Activation("tanh"))),
+        ALL,
+        ALL,
+    ),
     "lstm_square": ((1, 3, 3), lambda: L.LSTM(3, return_sequences=True), (), ()),
 }
 

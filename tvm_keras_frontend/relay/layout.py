@@ -32,6 +32,8 @@ def _reads_channels_first(layer: Any, rank: int) -> bool | None:
     name = builtin_name(layer)
     if name == "Permute" and _is_rotation(layer.dims):
         return None
+    if name == "TimeDistributed" and _is_neutral_step(layer.layer, rank - 1):
+        return None
     if name == "Reshape":
         return rank > 3 or len(layer.target_shape) > 2
     if name == "Flatten":
@@ -46,6 +48,11 @@ def _reads_channels_first(layer: Any, rank: int) -> bool | None:
         return True if getattr(layer.activation, "__name__", "") == "softmax" else None
     spatial = hasattr(layer, "data_format") and not inherits(layer, "Dropout")
     return True if spatial or name in _USE_CHANNEL_AXIS else None
+
+
+def _is_neutral_step(layer: Any, rank: int) -> bool:
+    """Whether a layer works element by element, so that wrapping it changes nothing."""
+    return not inherits(layer, "Model", "Permute") and _reads_channels_first(layer, rank) is None
 
 
 def _is_rotation(dims: Sequence[int]) -> bool:
@@ -147,7 +154,8 @@ def _accepted_orders(inputs: list[Tensor], layers: list[Any], readings: set[Any]
     if rank < 3 or any(builtin_name(layer) == "Embedding" for layer in layers):
         return [False]
     if rank > 3:
-        return [True] if True in readings else [True, False]
+        flat = all(_is_flat(x.shape or ()) for x in inputs)
+        return [True] if True in readings and not flat else [True, False]
     if False in readings:
         return [False, True] if all(1 in (x.shape or ())[1:] for x in inputs) else [False]
     return [True, False] if readings else [False, True]
