@@ -55,7 +55,7 @@ class Call:
 
     Where a nested model begins there is a call of its `InputLayer`, which stands for what Keras
     does there: cast to `outputs[0].dtype`, add or drop a last axis of size 1 to reach the rank of
-    `outputs[0].shape`, and keep the mask unless `kwargs["mask"]` gives another.
+    `outputs[0].shape`, and keep the mask unless `kwargs["mask"]` gives another or None.
     """
 
     layer: Any
@@ -246,7 +246,8 @@ def _inline(
     for x, outer, mask in zip(inner, given, masks, strict=True):
         layer = _input_layer(x)
         edge = edges[id(x)] = _edge(f"{name}/{layer.name}", x)
-        kwargs = {} if mask is None else {"mask": mask}
+        replaced = mask is not None or ("mask" in arguments and not is_keras_3(model))
+        kwargs = {"mask": mask} if replaced else {}
         calls.append(Call(layer, edge.name, (outer,), kwargs, (edge,)))
     _walk(model, edges, f"{name}/", training, calls)
     return [edges[id(x)] for x in model.outputs]

@@ -38,11 +38,28 @@ def test_set_input_converts_ndarray(by_keyword):
     assert_matches(graph.get_output(0), np.array([-1.0, -2.0, -3.0]))
 
 
-def test_dense_tile_of_one_row():
-    data, weight = random(1, 5), random(128, 5)
+@pytest.mark.parametrize("columns, layout", [(128, "NC64n"), (112, "NC56n")])
+def test_dense_tile_of_one_row(columns, layout):
+    data, weight = random(1, 5), random(columns, 5)
     x = relay.var("x", shape=data.shape)
     module = tvm.IRModule.from_expr(relay.nn.dense(x, relay.const(weight)))
+    target = "llvm -mtriple=x86_64-linux-gnu -mcpu=haswell"
     with tvm.transform.PassContext(opt_level=3):
-        optimized, _ = relay.optimize(module, "llvm -mtriple=x86_64-linux-gnu -mcpu=haswell")
-    assert "NC64n" in str(optimized), "the tile is not eight vectors wide"
+        optimized, _ = relay.optimize(module, target)
+        assert layout in str(optimized), "the tile is too narrow"
+        assert "<56 x float>" not in relay.build(module, target).get_lib().get_source()
     assert_matches(compile_module(module)({"x": data}), data @ weight.T)
+
+
+def test_long_axis_is_upsampled_exactly():
+    data = random(1, 1, 300, 1, 2)
+    x = relay.var("x", shape=data.shape)
+    resized = relay.nn.upsampling3d(x, 61, 2, 1, coordinate_transformation_mode="asymmetric")
+    actual = compile_module(tvm.IRModule.from_expr(resized))({"x": data})
+    assert_matches(actual, data.repeat(61, 2).repeat(2, 3))
+
+
+def test_input_named_like_a_constant():
+    data = random(2, 3)
+    difference = relay.var("p0", shape=data.shape) - relay.const(data * 3)
+    assert_matches(compile_module(tvm.IRModule.from_expr(difference))({"p0": data}), data * -2)

@@ -15,8 +15,8 @@ def embedded(ids):
     return L.Embedding(7, 3, mask_zero=True)(ids)
 
 
-def nested(x):
-    return keras.Sequential([keras.Input(x.shape[1:]), L.Dense(3), L.Dropout(0.5)])(x)
+def nested(x, **options):
+    return keras.Sequential([keras.Input(x.shape[1:]), L.Dense(3), L.Dropout(0.5)])(x, **options)
 
 
 # Each is given two tensors with different masks.
@@ -29,6 +29,7 @@ CARRIERS = {
     "time_distributed": lambda a, b: L.TimeDistributed(L.Dense(3))(a),
     "bidirectional": lambda a, b: L.Bidirectional(L.SimpleRNN(2, return_sequences=True))(a),
     "dropped_by_convolution": lambda a, b: L.Add()([L.Conv1D(3, 1)(a), b]),
+    "dropped_by_argument": lambda a, b: L.Add()([nested(a, mask=None), b]),
 }
 
 

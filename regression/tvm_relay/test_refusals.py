@@ -48,6 +48,11 @@ def test_option_is_not_ignored(name):
         relay.frontend.from_keras(keras.Model(x, wire(x)), {"x": (1, 4, 3)})
 
 
+def test_convolution_over_two_batch_axes():
+    with pytest.raises(REFUSALS, match="more than one batch axis"):
+        convert(*make(L.Conv2D(2, 1), (2, 3, 4, 5, 6)))
+
+
 def test_subclass_counts_only_while_it_computes_the_same():
     class Dense(L.Dense):
         def call(self, inputs):

@@ -103,6 +103,9 @@ class _Finder:
         else:
             yield from self._in_activation("activation", getattr(layer, "activation", None))
             yield from map(_Problem, _options(layer, call.training))
+            ranks = (len(x.shape or ()) for x in _tensors(call.args or call.kwargs))
+            if inherits(layer, "Conv") and max(ranks, default=0) > layer.rank + 2:
+                yield _Problem("more than one batch axis (wrap the layer in TimeDistributed)")
 
     def _in_recurrent(self, layer: Any, call: Call) -> Iterator[_Problem]:
         if builtin_name(layer) not in self.layers:
