@@ -31,6 +31,8 @@ class Upstream:
     tests: str
     notice: str = ""
     header: str = ""
+    file_list: str = ""
+    pull_request: str = ""
     test_file: str = "test_{name}.py"
     prefix: str | dict[str, str] = ""
     needs: list[str] = field(default_factory=list)

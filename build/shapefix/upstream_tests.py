@@ -19,15 +19,18 @@ def extract(source: str, tests: set[str]) -> str:
         kept.update(new)
         used.update(name for node in new for name in names_in(node))
     lines, pieces, end = source.splitlines(keepends=True), [], 0
+    gap = False  # whether an empty line went with the statements that were just left out
     for node in body:
         start, end = end, node.end_lineno or node.lineno  # with the comments and gap above it
         text = lines[start:end]
+        if node not in kept:
+            gap |= text[:1] == ["\n"]
+            continue
         if isinstance(node, Import) and not used.issuperset(defined(node)):
             node.names = [alias for alias in node.names if bound(alias) in used]
-            text = lines[start : node.lineno - 1] + [ast.unparse(node) + "\n"] * (node in kept)
-            pieces += text
-        elif node in kept:
-            pieces += text
+            text = [*lines[start : node.lineno - 1], ast.unparse(node) + "\n"]
+        pieces += ["\n"] * (gap and text[:1] != ["\n"]) + text
+        gap = False
     return "".join(pieces).lstrip("\n")
 
 

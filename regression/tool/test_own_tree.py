@@ -98,6 +98,15 @@ def test_export_is_taken_by_git_am_and_its_tests_pass(checkout, fork):
     assert checkout("apply", "tiny", "--tree", fork).count("already in") == 2
 
 
+def test_pull_request_names_the_new_files(checkout):
+    settings = checkout.patches / "upstream.toml"
+    settings.write_text('file_list = "BOM.txt"\npull_request = "Signed."\n' + settings.read_text())
+    checkout("export")
+    area, volume = (p.read_text() for p in sorted(checkout.root.glob("dist/export/tiny/*.md")))
+    assert area.endswith("Signed.\n")
+    assert volume.endswith("`BOM.txt`, in its order:\n\n    tiny/numbers.py\n")
+
+
 @pytest.mark.parametrize("installed", [False, True])
 def test_check_tests_the_tree(checkout, fork, python, installed):
     if installed:

@@ -70,7 +70,8 @@ def test_files(upstream: Upstream, patch: Patch) -> tuple[dict[str, str], dict[s
     def place(path: Path) -> str:
         return str(upstream.tests / path.relative_to(project.root))
 
-    tests, helpers = {}, {}
+    tests: dict[str, str] = {}
+    helpers: dict[str, str] = {}
     for number, file in enumerate(corpus.files_of(named), 1):
         path = project.corpus / file
         functions = {test.partition("::")[2] for test in named if test.startswith(f"{file}::")}
@@ -97,4 +98,14 @@ def pull_request(upstream: Upstream, patch: Patch, tests: list[str]) -> bytes:
         f"series made against `{upstream.tag}`, and applies on top of those before it."
     ]
     parts += [f"It needs: {upstream.patch(name).subject}" for name in patch.trailer("Needs")]
+    parts += filter(None, [upstream.pull_request])
+    if upstream.file_list and (new := new_files(upstream, patch)):
+        parts += ["## Before sending", f"Add these lines to `{upstream.file_list}`, in its order:"]
+        parts += ["\n".join(f"    {path}" for path in new)]
     return ("\n\n".join(parts) + "\n").encode()
+
+
+def new_files(upstream: Upstream, patch: Patch) -> list[str]:
+    """The files that a patch adds to the wheel."""
+    diffs = upstream.with_modules(patch).diffs
+    return sorted(each.path for each in diffs if b"\nnew file mode " in each.text)
