@@ -16,8 +16,8 @@ from ... import cells
 from ..tags import Recurrence
 from . import vector
 from .builder import Expr, Index, Kernel, Writable, ceildiv, index, larger, plain, smaller, splat
-from .functions import FUNCTIONS
 from .machine import Machine
+from .recurrent_gates import GateOps, value_of
 from .recurrent_product import Layout, Product, Rows
 from .recurrent_threads import MAX_ROWS, ROW_GRAIN, Share, shares
 
@@ -25,19 +25,6 @@ _LINE = 16
 """float32 values in a cache line."""
 _BUNDLE = 4
 """The most blocks of units whose gates are computed together."""
-
-_ACTIVATIONS: dict[str, Callable[[Expr], Expr]] = {
-    "linear": lambda x: x,
-    "relu": lambda x: vector.at_least(x, 0.0),
-    "sigmoid": vector.sigmoid,
-    "tanh": vector.tanh,
-    "hard_sigmoid": lambda x: vector.clip(vector.fma(x, 1 / 6, 0.5), 0.0, 1.0),
-    "hard_sigmoid_keras2": lambda x: vector.clip(vector.fma(x, 0.2, 0.5), 0.0, 1.0),
-    "elu": lambda x: vector.at_least(x, 0.0) + vector.expm1_negative(vector.at_most(x, 0.0)),
-    "softplus": vector.softplus,
-    "softsign": lambda x: x / (vector.like(1.0, x) + tirx.abs(x)),
-    **{name: FUNCTIONS[f"nn.{name}"].build for name in ("gelu", "selu", "silu")},
-}
 
 
 @dataclass(frozen=True)
@@ -67,23 +54,6 @@ def matrices(spec: Recurrence, cell: cells.Cell, machine: Machine) -> list[Matri
         matrix("kernel", "bias", range(cell.gates)),
         *(matrix("recurrent_kernel", "recurrent_bias", gates) for gates in phases),
     ]
-
-
-@dataclass(frozen=True)
-class _VectorOps:
-    k: Kernel
-
-    def add(self, a: Expr, b: Expr) -> Expr:
-        return a + b
-
-    def multiply(self, a: Expr, b: Expr) -> Expr:
-        return a * b
-
-    def one_minus(self, a: Expr) -> Expr:
-        return vector.like(1.0, a) - a
-
-    def activate(self, activation: str, a: Expr) -> Expr:
-        return self.k.let(_ACTIVATIONS[activation](self.k.let(a)))
 
 
 class Layer:
@@ -136,7 +106,7 @@ class _Pass:
         self.layer, self.share, self.slot = layer, share, slot
         self.k, self.cell, self.spec = layer.k, layer.cell, layer.spec
         self.lanes = layer.machine.lanes
-        self.ops = _VectorOps(self.k)
+        self.ops = GateOps(self.k)
         self.projection, *self.phases = (
             Product(self.k, matrix.layout, weights, bias[0] if bias else None, share.direction)
             for matrix, (weights, *bias) in zip(layer.matrices, layer.weights, strict=True)
@@ -178,6 +148,8 @@ class _Pass:
                 clear(state, row)
             for given, state in self._pair(self.layer.initial, 0):
                 self._copy(given, state, row)
+            for phase in [] if self.layer.initial else self.phases:
+                phase.of_zeros(self.recurrent, row, self.share.blocks)
 
     def _finalize(self) -> None:
         steps = self.layer.steps
@@ -230,8 +202,10 @@ class _Pass:
 
     def _step(self, t: Index, projected: Rows) -> None:
         k, share, batch = self.k, self.share, self.layer.batch
-        rests = [batch % ROW_GRAIN] if isinstance(batch, int) else range(ROW_GRAIN - 1, 0, -1)
-        heights = self._tall(batch) + [rest for rest in rests if rest]
+        rests = list(range(ROW_GRAIN - 1, 0, -1))
+        if isinstance(batch, int) and (batch == 1 or batch % ROW_GRAIN != 1):
+            rests = [rest for rest in rests if rest == batch % ROW_GRAIN]
+        heights = self._tall(batch) + rests
         rows = share.rows
         if self.layer.mask is not None:
             wanted = k.register(index(0))
@@ -239,6 +213,9 @@ class _Pass:
                 wanted.set(index(rows))
                 self.started.store(row, tirx.const(1, "int32"))
             rows = k.let(wanted.get())
+
+        if not self.layer.initial:  # The first product is of zeros, and `_initialize` stored it.
+            rows = k.let(tirx.Select(index(t) > 0, index(rows), index(0)))
 
         left = self.slot(t % 2)
         for phase in self.phases:
@@ -286,11 +263,11 @@ class _Pass:
             results = cells.step(ops, cell, x, states, lambda _h, _gates: h)
         elif phase is self.phases[0]:
             update, reset = (cells.gate(ops, cell, x[i], h[i]) for i in range(2))
-            results, targets = [update, reset * states[0]], [self.carry, self.slot(2)]
+            results, targets = [update, ops.multiply(reset, states[0])], [self.carry, self.slot(2)]
         else:
             update = load(self.carry)
             results = [cells.gru_output(ops, cell, update, x[2] + h[0], states[0])]
-        for target, result in zip(targets, [self.k.let(r) for r in results], strict=True):
+        for target, result in zip(targets, [self.k.let(value_of(r)) for r in results], strict=True):
             for i, block in enumerate(blocks):
                 part = tirx.Shuffle([result], list(range(i * lanes, (i + 1) * lanes)))
                 target.store(row, block * lanes, part)

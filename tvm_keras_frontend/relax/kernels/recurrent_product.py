@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from tvm import tirx
 
-from .builder import Array, Expr, Index, Kernel, Writable, ceildiv, plain, smaller, splat
+from .builder import Array, Expr, Index, Kernel, Writable, ceildiv, index, plain, smaller, splat
 from .tile import Tile
 
 PANEL = 3
@@ -107,6 +108,10 @@ class Product:
         row: Index = 0
         for height in heights:
             tiles = k.let((rows - row) // height)
+            if height > 3 and {3, 2} <= set(heights):
+                # A tile of one row waits for its weights, so five rows are three and two.
+                lone = tirx.all(index(tiles) > 0, tirx.EQ(index((rows - row) % height), index(1)))
+                tiles = k.let(tiles - lone.astype("int64"))
             bands.append((height, row, tiles))
             row = k.let(row + tiles * height)
 
@@ -134,6 +139,15 @@ class Product:
             with k.when((blocks[1] >= layout.blocks) & (blocks[0] < blocks[1])):
                 for band in bands:
                     cover(band, layout.vectors // PANEL, 1, layout.vectors % PANEL)
+
+    def of_zeros(self, result: Rows, row: Index, blocks: tuple[Index, Index]) -> None:
+        """What `emit` would store for a row of zeros."""
+        lanes, gates = self.layout.lanes, self.layout.gates
+        panels, _, width = self.layout.shape
+        with self.k.loop((blocks[1] - blocks[0]) * gates) as i:
+            column = (blocks[0] * gates + i) * lanes
+            at = self.direction * panels * width + column
+            result.store(row, column, self.bias.load(at, lanes) if self.bias else splat(0.0, lanes))
 
     def _tile(
         self, left: Rows, result: Rows, top: Index, height: int, panel: Index, vectors: int

@@ -15,7 +15,7 @@ from .vector import bits, fma, from_bits, like, polynomial, select, using
 _QUARTER_TURN = (201 / 2**7, 2029 / 2**22, 1297 / 2**34)
 _QUARTER_TURN_REST = math.pi / 2 - sum(_QUARTER_TURN)
 _LARGEST_ANGLE = 8192.0
-_ROUNDER = 1.5 * 2**23
+_ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
 _SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(5)]
 _COSINE = [(-1) ** n / math.factorial(2 * n) for n in range(6)]
 _ARCTANGENT = [(-1) ** n / (2 * n + 1) for n in range(9)]

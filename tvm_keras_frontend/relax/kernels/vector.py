@@ -14,7 +14,7 @@ from tvm import tirx
 from .builder import Expr, lanes_of, literal, scalar_type, splat, vector_type
 
 # Adding this rounds to an integer, and leaves that integer plus the exponent bias in the low bits.
-_ROUNDER = 1.5 * 2**23 + 127
+ROUNDER = 1.5 * 2**23 + 127
 _NAN = 0x7FC00000
 _LN2_HIGH = 0.693359375
 _LN2_LOW = math.log(2) - _LN2_HIGH
@@ -118,6 +118,11 @@ def from_bits(x: Expr) -> Expr:
     return tirx.reinterpret(vector_type("float32", lanes_of(x)), x)
 
 
+def power_of_two(rounded: Expr) -> Expr:
+    """`2**n`, from `n + ROUNDER`. It is 0 for -127 and infinite for 128."""
+    return from_bits(bits(rounded) << splat(23, lanes_of(rounded), "int32"))
+
+
 def _exponential(x: Expr, finish: Callable[[Expr, Expr], Expr], shift: int = 0) -> Expr:
     """`finish(s, e)`, where `exp(x) == s * (1 + e) * 2**shift` and `s` is a power of two.
 
@@ -125,13 +130,13 @@ def _exponential(x: Expr, finish: Callable[[Expr, Expr], Expr], shift: int = 0) 
     """
 
     def reduced(x: Expr, rounded: Expr) -> Expr:
-        n = rounded - like(_ROUNDER - shift, x)
+        n = rounded - like(ROUNDER - shift, x)
         r = using(n, lambda n: fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)))
-        scale = from_bits(bits(rounded) << splat(23, lanes_of(x), "int32"))
+        scale = power_of_two(rounded)
         return using(scale, lambda s: finish(s, using(r, lambda r: r * polynomial(r, _EXPM1))))
 
     return using(
-        x, lambda x: using(fma(x, 1 / math.log(2), _ROUNDER - shift), lambda t: reduced(x, t))
+        x, lambda x: using(fma(x, 1 / math.log(2), ROUNDER - shift), lambda t: reduced(x, t))
     )
 
 
