@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from tvm import relax
+from tvm import relax, te, tirx
 
-from ..builder import emit
+from ..builder import current, emit
+from ..tags import ELEMENTWISE
 from ..values import Value
 from .base import (
     Operation,
@@ -30,7 +31,21 @@ def _elu(x: Value, alpha: float = 1.0) -> Value:
 
 
 def _softplus(x: Value) -> Value:
-    return ops.relu(x) + ops.log1p(ops.exp(-abs(x)))
+    """Relax's own operator rounds results below 6e-8 to zero."""
+
+    def element(value: Any) -> Any:
+        e = tirx.exp(-tirx.abs(value))
+        series = e * (1 - e * (1 / 2 - e * (1 / 3 - e / 4)))
+        return tirx.max(value, 0) + tirx.Select(e < 0.01, series, tirx.log(1 + e))
+
+    def describe(data: Any) -> Any:
+        return te.compute(data.shape, lambda *index: element(data(*index)), name="softplus")
+
+    attributes = {ELEMENTWISE: "nn.softplus"}
+    call = current().blocks.call_te(
+        describe, x.expr, primfunc_name_hint="softplus", primfunc_attrs=attributes
+    )
+    return emit(call)
 
 
 def _glu(x: Value, axis: int = -1) -> Value:

@@ -82,19 +82,26 @@ def resample(images: Value, size: list[Any], method: str | None, reference: Resi
         return ops.repeat(ops.repeat(x, size[0] // found[0], 1), size[1] // found[1], 2)
     if is_symbolic((size, found)):
         raise FreeSizeError("resizing other than bilinear, or nearest by a whole factor,")
-    for axis, old, new in zip((1, 2), found, size):
+
+    def resized_rows(x: Value, old: int, new: int) -> Value:
         impulses = np.eye(old, dtype="float32")[None, :, None, :]
-        x = _weighted_sums(x, axis, to_numpy(reference(impulses, (new, 1)))[0, :, 0, :])
-    return x
+        weights = to_numpy(reference(impulses, (new, 1)))[0, :, 0, :]
+        return _weighted_sums(ops.reshape(x, [batch, old, -1]), weights)
+
+    # Rows are long and pixels are short, so the columns are resized as rows too.
+    batch, channels = x.shape[0], x.shape[3]
+    x = ops.swapaxes(resized_rows(x, found[0], size[0]), 1, 2)
+    x = ops.reshape(resized_rows(x, found[1], size[1]), [batch, size[1] * channels, size[0]])
+    return ops.reshape(ops.swapaxes(x, 1, 2), [batch, *size, channels])
 
 
-def _weighted_sums(x: Value, axis: int, weights: np.ndarray) -> Value:
-    """Multiply along an axis by a sparse matrix, reading only the positions that count."""
+def _weighted_sums(x: Value, weights: np.ndarray) -> Value:
+    """Multiply the rows of `x` by a sparse matrix, reading only those that count."""
     taps = max(int(np.count_nonzero(weights, axis=1).max()), 1)
     positions = np.argsort(weights == 0, axis=1, kind="stable")[:, :taps]
     factors = np.take_along_axis(weights, positions, axis=1)
-    factors = factors.reshape(factors.shape + (1,) * (x.ndim - 1 - axis))
-    return ops.sum(ops.take_in_range(x, positions, axis) * factors, axis + 1)
+    first, *rest = (ops.take_in_range(x, positions[:, i], 1) * factors[:, [i]] for i in range(taps))
+    return sum(rest, first)
 
 
 @arithmetic("rgb_to_grayscale")

@@ -1,4 +1,4 @@
-"""Framing and Fourier transforms, as products with the transform's matrix."""
+"""Framing and Fourier transforms, as matrix products."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..values import Value
 from .base import arithmetic, floats, operation, ops, tensor, to_numpy
 
 LONGEST_TRANSFORM = 8192  # its matrix takes 256 MiB
+_TWO_STAGES, _FEWEST_ROWS = 192, 4
 
 
 @operation("extract_sequences")
@@ -35,10 +36,34 @@ def _basis(length: int, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray
     return np.cos(angles), np.sin(angles)
 
 
-def _transform(x: Value, length: int, window: Any = 1.0) -> tuple[Value, Value]:
+def _transform(x: Value, length: int, window: Any = None) -> tuple[Value, Value]:
+    """The real and imaginary parts, for `x` times `window`, padded with zeros to `length`."""
+    rows = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
+    if length >= _TWO_STAGES and rows >= _FEWEST_ROWS:
+        x = x if window is None else x * window
+        x = ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])])
+        return _in_two_stages(x, rows, length // rows)
     cos, sin = _basis(length, x.shape[-1], length // 2 + 1)
-    window = np.reshape(window, (-1, 1))
-    return ops.matmul(x, cos * window), ops.matmul(x, sin * window)
+    weights = 1.0 if window is None else window[:, None]
+    return ops.matmul(x, cos * weights), ops.matmul(x, sin * weights)
+
+
+def _in_two_stages(x: Value, rows: int, columns: int) -> tuple[Value, Value]:
+    """One step of Cooley and Tukey's algorithm: down the columns of a table, then along its rows.
+
+    Frequency `k` comes from row `k % rows` of the first stage.
+    """
+    outer, length, count = x.shape[:-1], rows * columns, columns // 2 + 1
+    cos, sin = (
+        part.reshape(count, rows, columns).transpose(1, 2, 0)
+        for part in _basis(length, count * rows, columns)
+    )
+    down = np.stack(_basis(rows, rows, rows), 1).reshape(2 * rows, rows)
+    halfway = ops.matmul(tensor(down, x.dtype), ops.reshape(x, [-1, rows, columns]))
+    halfway = ops.swapaxes(ops.reshape(halfway, [-1, rows, 2 * columns]), 0, 1)
+    both = ops.matmul(halfway, np.block([[cos, sin], [-sin, cos]]))
+    both = ops.reshape(ops.moveaxis(both, 0, -1), [*outer, 2, count * rows])
+    return both[..., 0, : length // 2 + 1], both[..., 1, : length // 2 + 1]
 
 
 @arithmetic("fft")
