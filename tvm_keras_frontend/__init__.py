@@ -9,6 +9,7 @@ Each name is imported on first use, so a saved model loads and runs where Keras 
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import Any
 
 _HOMES = {
@@ -28,6 +29,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if importlib.util.find_spec("tvm") is None:
+        raise ModuleNotFoundError('This needs TVM. Run: pip install ".[relax]"', name="tvm")
     return getattr(importlib.import_module(_HOMES[name], __name__), name)
 
 

@@ -62,6 +62,9 @@ class Composition:
 def _apply(keras, step, x):
     def new():
         layer = getattr(keras.layers, step.layer)(**step.options)
+        if step.wrapper == "Bidirectional" and layer.go_backwards and hasattr(keras, "ops"):
+            other = type(layer)(**step.options | {"go_backwards": False})  # Keras 2 infers it
+            return keras.layers.Bidirectional(layer, backward_layer=other)
         return getattr(keras.layers, step.wrapper)(layer) if step.wrapper else layer
 
     if step.wiring == "nested":

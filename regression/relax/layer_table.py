@@ -1,11 +1,14 @@
 """Write docs/layers.md: `python -m regression.relax.layer_table`, in the `relax` environment."""
 
+import textwrap
 from pathlib import Path
 
 import keras
 import tf_keras
 
 from tvm_keras_frontend.relax.layers.refused import REASONS
+from tvm_keras_frontend.relax.ops import OPERATIONS
+from tvm_keras_frontend.relax.tracing.backend import backend_functions
 from tvm_keras_frontend.relay.supported import LAYERS as RELAY_LAYERS
 
 PATH = Path(__file__).parents[2] / "docs" / "layers.md"
@@ -27,11 +30,29 @@ Each "yes" under Relax is compared with Keras in a test.
 |---|---|---|---|
 """
 
+FOOTER = """
+`Hashing` and `HashedCrossing` are converted for numbers, not for strings.
+
+## Operations
+
+The Relax importer refuses these functions of `keras.ops` and `keras.ops.image`, unless all their
+arguments are constants:
+
+{}
+"""
+
 
 def layer_names(package):
     classes = (getattr(package.layers, name) for name in dir(package.layers))
     layers = (x for x in classes if isinstance(x, type) and issubclass(x, package.layers.Layer))
     return {x.__name__ for x in layers} - ABSTRACT
+
+
+def missing_operations():
+    public = {name for module in (keras.ops, keras.ops.image) for name in dir(module)}
+    functions = backend_functions(keras)
+    names = {name for family, name, _ in functions if family != "random"}
+    return sorted(names & public - set(OPERATIONS))
 
 
 def render():
@@ -42,7 +63,9 @@ def render():
         relax = f"no: {REASONS[name]}" if name in REASONS else "yes"
         relay = "yes" if name in RELAY_LAYERS else "inside `RNN`" if name in CELLS else "no"
         rows.append(f"| `{name}` | {only} | {relax} | {relay} |\n")
-    return HEADER.format(keras=keras.__version__, tf_keras=tf_keras.__version__) + "".join(rows)
+    header = HEADER.format(keras=keras.__version__, tf_keras=tf_keras.__version__)
+    names = textwrap.fill(", ".join(f"`{name}`" for name in missing_operations()) + ".", 100)
+    return header + "".join(rows) + FOOTER.format(names)
 
 
 if __name__ == "__main__":

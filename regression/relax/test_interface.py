@@ -1,6 +1,7 @@
 """The arguments of `from_keras`, the module that it returns, and its errors."""
 
 import re
+import sys
 import zipfile
 
 import keras
@@ -79,6 +80,19 @@ def test_keep_params_in_input(model, arrays):
     assert_matches(runner(module)(*arrays, *weights), predict(model, arrays))
 
 
+def test_equal_weights_of_two_layers_are_two_parameters():
+    x, shared = keras.Input((3,)), L.Dense(3)
+    module = from_keras(keras.Model(x, L.Dense(3)(shared(shared(x)))), keep_params_in_input=True)
+    assert len(module["main"].attrs["params"]) == 4
+
+
+@pytest.mark.parametrize("batch", [None, 5])
+def test_sequential_is_not_tied_to_the_batch_that_it_first_saw(batch):
+    model = keras.Sequential([L.Dense(2)])
+    model(np.zeros((4, 3), "float32"))
+    assert signature(from_keras(model, [(batch, 3)]))[0][2] == [batch, 3]
+
+
 @pytest.fixture(scope="module")
 def run(model):
     return runner(from_keras(model))
@@ -152,6 +166,8 @@ def folder(tmp_path_factory):
     model.save_weights(folder / "model.weights.h5")
     with zipfile.ZipFile(folder / "weights.keras", "w") as archive:
         archive.write(folder / "model.weights.h5", "model.weights.h5")
+    with zipfile.ZipFile(folder / "config.keras", "w") as archive:
+        archive.writestr("config.json", model.to_json())
     (folder / "renamed.h5").write_bytes((folder / "model.keras").read_bytes())
     return folder, model
 
@@ -161,6 +177,13 @@ def test_model_file(folder, name):
     folder, model = folder
     arrays = feeds(model, [(2, 3)])
     assert_matches(runner(from_keras(folder / name))(*arrays), predict(model, arrays))
+
+
+@pytest.mark.parametrize(("package", "name"), [("keras", "model.keras"), ("h5py", "model.h5")])
+def test_file_where_keras_is_not_installed(folder, monkeypatch, package, name):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(ImportError, match=f"needs Keras and a backend, and {package} is not"):
+        from_keras(folder[0] / name)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +198,7 @@ def test_model_file(folder, name):
         ("renamed.h5", ValueError, "is in the .keras format"),
         ("model.weights.h5", ValueError, "only weights"),
         ("weights.keras", ValueError, "only weights"),
+        ("config.keras", ValueError, "has no weights"),
         ("lambda.keras", ValueError, "safe mode"),
         ("lambda.h5", ValueError, "safe mode"),
         ("", ValueError, "not a .keras or .h5 file"),

@@ -126,6 +126,8 @@ GROUPS = {
         ops.arange(1, ops.shape(x)[0] * 2, 2, "float32"),
         ops.ones((ops.shape(x)[0], 2)),
         ops.full(ops.shape(i), 2.5),
+        ops.triu(ops.full(ops.shape(i), -np.inf), 1),
+        ops.pad(x, ((0, 0), (1, 0), (0, 0)), constant_values=-np.inf),
         ops.zeros_like(x),
         ops.eye(ops.shape(x)[0], 4, 1),
         ops.tri(ops.shape(x)[0]),
@@ -242,6 +244,23 @@ def test_operations_between_layers():
     y = keras.layers.Dense(6)(ops.gelu(x) * ops.cast(ids[..., None] > 0, "float32"))
     outputs = {"b": ops.mean(ops.concatenate([x, y], 1), axis=-1), "a": 1 - y[:, 1:, 0]}
     check(keras.Model([x, ids], outputs), [X, IDS])
+
+
+def test_only_the_branch_that_is_taken_is_checked():
+    guarded = lambda x, i: ops.cond(i[0] < 9, lambda: ops.take(x, i, 1), lambda: x[:, :1])
+    shapes = [(1, 4, 6), keras.Input(batch_shape=(1,), dtype="int32")]
+    feeds = [[X[:1], np.array([i], "int32")] for i in (2, 9, 5)]
+    run = runner(check(Holder(guarded), *feeds[:2], shapes=shapes).module)
+    with pytest.raises(AssertionError, match="out of range"):
+        run(*feeds[2])
+
+
+def test_stateful_layer_in_a_branch_is_refused():
+    layer = keras.layers.SimpleRNN(6, stateful=True)
+    layer.build(X.shape)
+    model = Holder(lambda x, y: ops.cond(ops.sum(y) > 0, lambda: layer(x), lambda: x[:, 0]))
+    with pytest.raises(NotImplementedError, match="a stateful layer inside `cond`"):
+        from_keras(model, [X.shape, Y.shape])
 
 
 def test_integer_division_by_zero_raises():

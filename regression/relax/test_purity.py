@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tvm
 
-from tvm_keras_frontend import from_keras
+from tvm_keras_frontend import Value, from_keras
 
 from ..keras_models import feeds, randomize
 from .running import check, keras
@@ -133,7 +133,7 @@ def test_state_between_calls():
     found = refusals(model)
     assert set(found) == set(steps)
     assert found["late_counter"] == "it changes `self.count` on each call"
-    assert model.get_layer("delay").kept is None
+    assert not isinstance(model.get_layer("delay").kept, Value)
 
 
 def test_state_that_cannot_be_inspected():

@@ -83,9 +83,11 @@ def test_tensorflow_functions_between_tf_keras_layers():
     check(model, feeds(model, [(2, 3, 4)]), feeds(model, [(1, 5, 4)]))
 
 
-def test_tensorflow_windows_and_scatters():
+@pytest.mark.slow
+def test_rarer_tensorflow_operations():
     kernel = np.random.default_rng(0).normal(size=(3, 2, 3, 3)).astype("float32")
     x = tf_keras.Input((5, 6, 3))
+    fused_norm, statistics = tf.compat.v1.nn.fused_batch_norm, kernel[:2, :, 0].reshape(4, 3) ** 2
     doubled = [tf.shape(x)[0], 9, 12, 3]
     outputs = [
         tf.nn.convolution(x, kernel, padding="SAME", dilations=2),
@@ -94,6 +96,13 @@ def test_tensorflow_windows_and_scatters():
         tf.nn.local_response_normalization(x, 1, 2.0, 0.3, 0.75),
         tf.tensor_scatter_nd_add(x, [[1, 2], [1, 2]], x[0, :2]),
         tf.math.unsorted_segment_mean(x[0], [0, 2, 2, -1, 0], 4),
+        tf.linalg.diag(x) + tf.eye(3, batch_shape=tf.shape(x)[:3]),
+        tf.linalg.diag_part(x, k=-1),
+        tf.reverse_sequence(x, tf.range(2, 2 + tf.shape(x)[0]), 2, 0),
+        tf_keras.layers.Lambda(lambda x: fused_norm(x, *statistics, is_training=False)[0])(x),
+        tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(-x), x),
+        tf.nn.sparse_softmax_cross_entropy_with_logits(tf.argmin(x, -1), x),
+        tf.math.xlogy(tf.nn.relu(x), x),
     ]
     model = tf_keras.Model(x, outputs)
     check(model, feeds(model, [(2, 5, 6, 3)]))
@@ -124,6 +133,13 @@ def test_tensorflow_code_that_cannot_be_converted(package):
         from_keras(model)
     assert "'noise' (Lambda): it draws random numbers" in str(error.value)
     assert "'inverse' (Lambda): TensorFlow's operation MatrixInverse" in str(error.value)
+
+
+def test_nested_model_called_without_its_mask():
+    x, L = tf_keras.Input((4, 3)), tf_keras.layers
+    inner = tf_keras.Sequential([L.SimpleRNN(2)])
+    model = randomize(tf_keras.Model(x, inner(L.Masking()(x), mask=None)))
+    check(model, feeds(model, [(2, 4, 3)], "padded"))
 
 
 @pytest.mark.parametrize("suffix", ["keras", "h5"])

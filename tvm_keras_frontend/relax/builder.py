@@ -87,7 +87,9 @@ class Builder:
             self.checksums.append(zlib.crc32(array.tobytes()))
         if not (self.keep_params and self._in_main and array.ndim and array.dtype.kind == "f"):
             return Value(relax.const(tvm.runtime.tensor(array)))
-        key = (array.shape, array.dtype.name, hashlib.sha256(array.tobytes()).digest())
+        # A layer that is called twice has its weights once. Equal weights of two stay apart.
+        owner = id(self.layers[-1][0]) if self.layers else None
+        key = (owner, array.shape, array.dtype.name, hashlib.sha256(array.tobytes()).digest())
         if key not in self.weights:
             name = f"{self.layer_name}_weight_{len(self.weights)}"
             self.weights[key] = (parameter(name, array.shape, array.dtype.name), array)

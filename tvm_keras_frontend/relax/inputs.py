@@ -6,10 +6,10 @@ import inspect
 import itertools
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..graph import Tensor, dtype_name, flatten, is_graph, map_structure, read_graph
+from ..graph import Tensor, dtype_name, flatten, inherits, is_graph, map_structure, read_graph
 from .sizes import LARGEST
 
 
@@ -53,7 +53,10 @@ def _declared(model: Any, shapes: Any) -> tuple[Sequence[Tensor], Any]:
     if is_graph(model):
         graph = read_graph(model)
         position = lambda x: None if x is None else graph.inputs.index(x)
-        return graph.inputs, map_structure(position, graph.input_structure)
+        inputs = graph.inputs
+        if shapes is not None and _may_have_guessed_batch(model):
+            inputs = tuple(replace(x, shape=x.shape and (None, *x.shape[1:])) for x in inputs)
+        return inputs, map_structure(position, graph.input_structure)
 
     names = required_arguments(model)
     if symbols := getattr(model, "inputs", None):  # a graph whose class overrides `call`
@@ -76,6 +79,12 @@ def _declared(model: Any, shapes: Any) -> tuple[Sequence[Tensor], Any]:
         for name, leaf in zip(names, leaves)
     ]
     return tensors, structure
+
+
+def _may_have_guessed_batch(model: Any) -> bool:
+    """A Sequential without an `Input` declares the batch that it first saw, but takes any."""
+    layers = model._flatten_layers()
+    return inherits(model, "Sequential") and not any(getattr(x, "stateful", 0) for x in layers)
 
 
 def _build_shapes(model: Any, names: list[str]) -> Any:

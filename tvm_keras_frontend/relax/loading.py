@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"'{path}' is not a .keras or .h5 file.")
     version, config = _read_header(path)
     use_tf_keras = version.startswith("2.") and importlib.util.find_spec("tf_keras") is not None
-    keras = importlib.import_module("tf_keras" if use_tf_keras else "keras")
+    keras = _require("tf_keras" if use_tf_keras else "keras", path)
     if not hasattr(keras, "ops") and path.suffix != ".keras" and _has_lambda(config):
         # Keras 2 has no safe mode for this format.
         raise ValueError(
@@ -40,6 +41,18 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         raise ValueError(
             f"Keras could not load '{path}' in safe mode. If it has Lambda or custom layers and "
             f"you trust it, load it with Keras and pass the model. Keras said: {error}"
+        ) from error
+
+
+def _require(package: str, path: Path) -> Any:
+    """The `relax` extra leaves Keras out: saved models need none, and the backend is a choice."""
+    try:
+        return importlib.import_module(package)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"Reading '{path}' needs Keras and a backend, and {error.name} is not installed. Run "
+            "`pip install keras tensorflow`, or install jax or torch and name it in KERAS_BACKEND.",
+            name=error.name,
         ) from error
 
 
@@ -56,7 +69,7 @@ def _read_header(path: Path) -> tuple[str, Any]:
     try:
         version, config = _read_zip(path) if expected == _ZIP else _read_hdf5(path)
         config = None if config is None else json.loads(config)
-    except (OSError, EOFError, zipfile.BadZipFile, ValueError, KeyError) as error:
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, ValueError, KeyError) as error:
         raise ValueError(f"'{path}' is truncated or damaged: {error}") from error
     if config is None:
         raise ValueError(f"'{path}' {_WEIGHTS_ONLY}")
@@ -67,6 +80,8 @@ def _read_zip(path: Path) -> tuple[str, bytes | None]:
     with zipfile.ZipFile(path) as archive:
         if "config.json" not in archive.namelist():
             return "", None
+        if not any(name.startswith("model.weights.") for name in archive.namelist()):
+            raise zipfile.BadZipFile("it has no weights")
         if (damaged := archive.testzip()) is not None:
             raise zipfile.BadZipFile(f"the checksum of {damaged} is wrong")
         metadata = json.loads(archive.read("metadata.json"))
@@ -74,9 +89,7 @@ def _read_zip(path: Path) -> tuple[str, bytes | None]:
 
 
 def _read_hdf5(path: Path) -> tuple[str, bytes | None]:
-    import h5py
-
-    with h5py.File(path, "r") as file:
+    with _require("h5py", path).File(path, "r") as file:
         version = file.attrs.get("keras_version", "")
         version = version.decode() if isinstance(version, bytes) else version
         return version, file.attrs.get("model_config")

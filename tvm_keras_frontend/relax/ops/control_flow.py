@@ -8,7 +8,9 @@ import operator
 from typing import Any
 
 from ...graph import flatten, map_structure
+from ..builder import current
 from ..errors import UnsupportedError
+from ..values import Value
 from .base import Operation, as_size, is_symbolic, operation, ops, same_size, tensor, to_numpy
 
 LONGEST_LOOP = 256
@@ -45,7 +47,21 @@ def cond(pred: Any, true_fn: Operation, false_fn: Operation) -> Any:
             first, second = same_size([first, second], axis)
         return ops.where(pred, first, second)
 
-    return _zip_map(choose, [true_fn(), false_fn()])
+    taken = ops.reshape(tensor(pred, "bool"), [])
+    return _zip_map(choose, [_branch(true_fn, ~taken), _branch(false_fn, taken)])
+
+
+def _branch(function: Operation, skipped: Value) -> Any:
+    """Both branches run, but the checks of values count only in the one that is taken."""
+    builder = current()
+    states = lambda: [state.value.expr for state in builder.states.values()]
+    before, start = states(), len(builder.value_checks)
+    result = function()
+    if list(map(id, states())) != list(map(id, before)):
+        raise UnsupportedError("a stateful layer inside `cond`")
+    checks = builder.value_checks
+    checks[start:] = [((Value(passed) | skipped).expr, text) for passed, text in checks[start:]]
+    return result
 
 
 @operation("switch")
@@ -98,13 +114,14 @@ def scan(
 def associative_scan(f: Operation, elems: Any, reverse: bool = False, axis: int = 0) -> Any:
     """Each round doubles the span that every position has combined."""
     turned = lambda x: ops.flip(x, axis) if reverse else tensor(x)
-    part = lambda x, *span: x[(slice(None),) * (axis % x.ndim) + (slice(*span),)]
+
+    def part(items: Any, *span: int | None) -> Any:
+        return map_structure(lambda x: x[(slice(None),) * (axis % x.ndim) + (slice(*span),)], items)
+
     elems = map_structure(turned, elems)
     for power in range((int(flatten(elems)[0].shape[axis]) - 1).bit_length()):
-        head, earlier, later = (
-            map_structure(lambda x, span=span: part(x, *span), elems)
-            for span in ((2**power,), (-(2**power),), (2**power, None))
-        )
+        span = 2**power
+        head, earlier, later = part(elems, span), part(elems, -span), part(elems, span, None)
         elems = _zip_map(lambda pair: ops.concatenate(pair, axis), [head, f(earlier, later)])
     return map_structure(turned, elems)
 

@@ -31,7 +31,8 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Value:
     value, shape = tensor(fill_value, dtype or "float32"), as_shape(shape)
     for size in shape:
         require_at_least(size, 0, "a size of a new tensor")
-    if value.ndim:
+    # TVM's `full` fails on a constant that is not finite.
+    if value.ndim or not (is_symbolic(fill_value) or np.isfinite(to_numpy(fill_value))):
         return ops.broadcast_to(value, shape)
     return emit(relax.op.full(shape_expr(shape), value.expr))
 

@@ -36,10 +36,10 @@ def _reduce(function: Operation, x: Value, axis: Any, keepdims: bool) -> Value:
 
 
 def _widened(x: Any, dtype: Any = None) -> Value:
-    """Small integers and booleans are summed as int32."""
+    """Small integers and booleans are summed in 32 bits."""
     x = tensor(x, dtype)
     small = dtype is None and x.dtype in ("bool", "int8", "int16", "uint8", "uint16")
-    return tensor(x, "int32") if small else x
+    return tensor(x, "uint32" if x.dtype[0] == "u" else "int32") if small else x
 
 
 @arithmetic("sum")

@@ -139,6 +139,11 @@ def sparse_categorical_crossentropy(
     return categorical_crossentropy(hot, output, from_logits, axis)
 
 
+@arithmetic("nanstd")
+def nanstd(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    return ops.sqrt(nanvar(x, axis, keepdims))
+
+
 _FORMULAS: dict[str, Operation] = {
     "nansum": _skipping_nan("sum", 0),
     "nanprod": _skipping_nan("prod", 1),
@@ -148,7 +153,6 @@ _FORMULAS: dict[str, Operation] = {
     "nanmin": _extreme("min", math.inf, math.nan),
     "nanargmax": _extreme("argmax", -math.inf, -1),
     "nanargmin": _extreme("argmin", math.inf, -1),
-    "nanstd": lambda x, axis=None, keepdims=False: ops.sqrt(nanvar(x, axis, keepdims)),
     "psnr": lambda x1, x2, max_val: (
         10 * ops.log10(ops.square(floats(max_val)) / ops.mean(ops.square(ops.subtract(x1, x2))))
     ),

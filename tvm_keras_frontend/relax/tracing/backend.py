@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,27 +19,36 @@ from . import tf_graph
 from .patching import Patches
 from .purity import refuse_random
 
-_FAMILIES = ("core", "numpy", "nn", "math", "linalg", "image")
+_FAMILIES = ("core", "numpy", "nn", "math", "linalg", "image", "random")
 # These may return their argument itself, and with it the mask that Keras has attached to it.
 _KEEP_IDENTITY = ("cast", "convert_to_tensor", *HIGHER_ORDER)
 
 
-def redirect_backend(patches: Patches, keras: Any) -> None:
-    """Keras offers no way to add a backend to a running process, so its own is wrapped."""
-    home = f"keras.src.backend.{keras.backend.backend()}"
-    modules = {name: module for name, module in sys.modules.copy().items() if name.startswith(home)}
-    handlers: dict[int, Callable[..., Any]] = {}
-    for module_name, module in modules.items():
+def backend_functions(keras: Any) -> Iterator[tuple[str, str, Callable[..., Any]]]:
+    """The family, name and function of each operation of Keras's backend."""
+    for module_name, module in _backend_modules(keras).items():
         family = module_name.rpartition(".")[2]
         for name, function in inspect.getmembers(module, inspect.isfunction):
             origin = function.__module__ or ""  # a decorator of JAX's may have replaced it
-            is_helper = name[0] == "_" or (origin.startswith("keras.") and origin != module_name)
-            if family in _FAMILIES and not is_helper:
-                handlers[id(function)] = functools.partial(_dispatch, name)
-            elif family == "random" and not is_helper and name != "seed_dtype":
-                handlers[id(function)] = refuse_random
+            is_imported = origin.startswith("keras.") and origin != module_name
+            if family in _FAMILIES and not (is_imported or name.startswith(("_", "seed_dtype"))):
+                yield family, name, function
+
+
+def _backend_modules(keras: Any) -> dict[str, Any]:
+    home = f"keras.src.backend.{keras.backend.backend()}"
+    return {name: module for name, module in sys.modules.copy().items() if name.startswith(home)}
+
+
+def redirect_backend(patches: Patches, keras: Any) -> None:
+    """Keras offers no way to add a backend to a running process, so its own is wrapped."""
+    handlers = {
+        id(function): refuse_random if family == "random" else functools.partial(_dispatch, name)
+        for family, name, function in backend_functions(keras)
+    }
     # The classes of some operations keep their backend function as an attribute.
-    owners = [sys.modules["keras.src.backend"], *modules.values(), *_subclasses(keras.Operation)]
+    owners = [sys.modules["keras.src.backend"], *_backend_modules(keras).values()]
+    owners += _subclasses(keras.Operation)
     for owner in owners:
         for name, member in vars(owner).copy().items():
             key = id(member.__func__ if isinstance(member, staticmethod) else member)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dis
 import functools
 import itertools
@@ -14,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator, RandomState
 
 from ...graph import inherits, overridden_methods
 from ..ops import to_numpy
@@ -52,7 +54,8 @@ class PythonState:
         self._enter("self", layer)
         while pending := list(self._newly_named()):
             for path, item in pending:
-                self._visit(path, item)
+                with contextlib.suppress(Exception):  # a proxy may raise on any attribute
+                    self._visit(path, item)
 
     def _newly_named(self) -> Iterator[tuple[str, Any]]:
         for prefix, namespace, done in self._namespaces.values():
@@ -65,7 +68,7 @@ class PythonState:
         """Follow the attributes of an object or class from now on."""
         classes = owner.__mro__ if isinstance(owner, type) else type(owner).__mro__
         for item in (owner, *filter(_is_users, classes)):
-            where = path if item is owner else item.__name__
+            where = path if item is owner else f"type({path})"
             self._namespaces.setdefault(id(item), (where, getattr(item, "__dict__", {}), set()))
 
     def _visit(self, path: str, item: Any) -> None:
@@ -78,8 +81,8 @@ class PythonState:
             self.contents[path] = state
             self.generators.add(path)
         elif isinstance(item, (type, types.ModuleType)):
-            self._enter(item.__name__, item)
-            if item.__name__ == "torch":
+            self._enter(path, item)
+            if item is sys.modules.get("torch"):
                 self._visit("torch.default_generator", vars(item)["default_generator"])
         elif hasattr(type(item), "__array__"):
             self.contents[path] = _checksum(item)
@@ -121,7 +124,7 @@ class PythonState:
 
 
 def _is_users(cls: type) -> bool:
-    return cls.__module__.partition(".")[0] not in _LIBRARIES
+    return str(cls.__module__).partition(".")[0] not in _LIBRARIES
 
 
 @functools.lru_cache(maxsize=1024)
@@ -142,9 +145,9 @@ def _names_read(code: types.CodeType) -> list[str]:
 def _generator_state(item: Any) -> Any:
     if isinstance(item, random.Random) and not isinstance(item, random.SystemRandom):
         return item.getstate()
-    if isinstance(item, np.random.Generator):
+    if isinstance(item, Generator):
         return repr(item.bit_generator.state)
-    if isinstance(item, np.random.RandomState):
+    if isinstance(item, RandomState):
         return repr(item.get_state())
     if type(item).__name__ == "Generator" and not _is_users(type(item)):  # PyTorch's, TensorFlow's
         return _checksum(item.get_state() if hasattr(item, "get_state") else item.state)

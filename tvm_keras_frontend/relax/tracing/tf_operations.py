@@ -117,6 +117,30 @@ def _band_part(a: Any, x: Any, lower: Any, upper: Any) -> Any:
     return x if as_size(upper) < 0 else ops.tril(x, as_size(upper))
 
 
+def _diagonal_matrices(a: Any, x: Any, k: Any, rows: Any, columns: Any, fill: Any) -> Any:
+    if any(as_shape(k)) or any(as_size(size) != -1 for size in (rows, columns)):
+        raise UnsupportedError("`tf.linalg.diag` other than for the main diagonal of a square")
+    x = ops.tensor(x)
+    return ops.where(ops.eye(x.shape[-1], dtype="bool"), x[..., None], fill)
+
+
+def _reverse_sequence(a: Any, x: Any, lengths: Any) -> Any:
+    axes = [a["batch_dim"], a["seq_dim"]]
+    x = ops.moveaxis(x, axes, [0, 1])
+    steps, lengths = ops.arange(x.shape[1]), ops.tensor(lengths)[:, None]
+    source = ops.where(steps < lengths, lengths - 1 - steps, steps)
+    return ops.moveaxis(
+        ops.take_along_axis(x, source[(..., *[None] * (x.ndim - 2))], 1), [0, 1], axes
+    )
+
+
+def _batch_norm(a: Any, x: Any, scale: Any, offset: Any, mean: Any, variance: Any) -> Any:
+    axis = 1 if _format(a) == "channels_first" else x.ndim - 1
+    if a["is_training"]:
+        mean, variance = ops.moments(x, [i for i in range(x.ndim) if i != axis])
+    return ops.batch_normalization(x, mean, variance, axis, offset, scale, a["epsilon"])
+
+
 def _select(a: Any, condition: Any, x: Any, y: Any) -> Any:
     condition = ops.tensor(condition)
     return ops.where(condition[(..., *[None] * (len(x.shape) - condition.ndim))], x, y)
@@ -252,6 +276,7 @@ TF_OPERATIONS |= {
     "Einsum": lambda a, *xs: ops.einsum(a["equation"], *xs),
     "ExtractImagePatches": _patches,
     "Fill": lambda a, shape, value: ops.full(shape, value, a["T"]),
+    "FusedBatchNormV3": _batch_norm,
     "GatherNd": _gather_nd,
     "GatherV2": _gather,
     "IdentityN": lambda a, *xs: xs,
@@ -259,6 +284,8 @@ TF_OPERATIONS |= {
     "LeakyRelu": lambda a, x: ops.leaky_relu(x, a["alpha"]),
     "MatMul": _matmul("transpose_a", "transpose_b"),
     "MatrixBandPart": _band_part,
+    "MatrixDiagPartV3": lambda a, x, k, fill: ops.diagonal(x, as_size(k), -2, -1),
+    "MatrixDiagV3": _diagonal_matrices,
     "MaxPool": _pooling(ops.max_pool),
     "MaxPool3D": _pooling(ops.max_pool),
     "MirrorPad": lambda a, x, widths: ops.pad(x, widths, a["mode"].lower()),
@@ -270,13 +297,18 @@ TF_OPERATIONS |= {
     "ResizeBilinear": _resize("ResizeBilinear", "bilinear"),
     "ResizeNearestNeighbor": _resize("ResizeNearestNeighbor", "nearest"),
     "ResourceGather": _gather,
+    "ReverseSequence": _reverse_sequence,
     "ScaleAndTranslate": _scale_and_translate,
     "Select": _select,
     "Shape": lambda a, x: size_array(x.shape),
     "ShapeN": lambda a, *xs: [size_array(x.shape) for x in xs],
     "Slice": _slice,
+    "SoftmaxCrossEntropyWithLogits": lambda a, x, y: ops.categorical_crossentropy(y, x, True),
     "SpaceToBatchND": _space_to_batch,
     "SpaceToDepth": _blocks(ops.space_to_depth),
+    "SparseSoftmaxCrossEntropyWithLogits": lambda a, x, labels: ops.sparse_categorical_crossentropy(
+        labels, x, True
+    ),
     "Split": lambda a, axis, x: ops.split(x, a["num_split"], axis),
     "SplitV": _split_v,
     "SquaredDifference": lambda a, x, y: ops.square(ops.subtract(x, y)),
