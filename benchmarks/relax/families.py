@@ -111,8 +111,9 @@ def _input(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 def _to_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
     """Keras wraps a grouped convolution in an XLA call, which tf2onnx cannot convert."""
-    groups = getattr(model.layers[-1], "groups", 1)
-    if groups == 1:
+    layer = model.layers[-1]
+    groups = getattr(layer, "groups", 1)
+    if groups == 1 or not hasattr(layer, "kernel"):
         return convert_with_tf2onnx(model, x)
     converted = onnx.parser.parse_model(f"""
         <ir_version: 8, opset_import: ["" : {OPSET}]>
