@@ -268,6 +268,15 @@ class Kernel:
         self.emit(tirx.Bind(var, self.register(value).get()))
         return var
 
+    def hidden(self, count: Index) -> Index:
+        """A loop's length, which LLVM cannot know. It would unroll a short loop, then reorder and
+        hoist its parts until they no longer fit in registers.
+        """
+        if not isinstance(count, int) or count == 1:
+            return count
+        fence = tirx.call_llvm_pure_intrin("float64", "llvm.arithmetic.fence", tirx.const(count, "float64"))
+        return self.let(fence.astype("int64"))
+
     def flatten(self, value: Expr) -> Expr:
         """`value` with its `Let`s made statements, since the simplifier fails on nested ones."""
         values: dict[Expr, Expr] = {}

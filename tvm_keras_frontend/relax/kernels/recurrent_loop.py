@@ -6,6 +6,7 @@ then one product with the recurrent weights, and one pass over the gates.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from . import vector
 from .builder import Expr, Index, Kernel, Writable, ceildiv, index, larger, plain, smaller, splat
 from .machine import Machine
 from .recurrent_gates import GateOps, value_of
-from .recurrent_product import Layout, Product, Rows
+from .recurrent_product import SPAN, Layout, Product, Rows
 from .recurrent_threads import MAX_ROWS, ROW_GRAIN, Share, shares
 
 _LINE = 16
@@ -93,7 +94,8 @@ class Layer:
         if not isinstance(work, int):
             k.require(work > 0, "A recurrent layer needs at least one sample and one step")
         shared = k.scratch(directions * self.batch * stride)
-        with shares(k, self.machine, square, directions, self.batch, work) as share:
+        grain = SPAN // math.gcd(SPAN, *(matrix.layout.gates for matrix in self.matrices))
+        with shares(k, self.machine, square, grain, directions, self.batch, work) as share:
             start = k.let((share.direction * self.batch + share.first_row) * stride)
             _Pass(self, share, lambda i: Rows(shared, stride, start + i * slot)).emit()
         return self.k.finish()
@@ -115,13 +117,23 @@ class _Pass:
         self.started = self.k.stack(MAX_ROWS, "int32")
         rows, layout = smaller(layer.batch, MAX_ROWS), self.projection.layout
         self.inputs = self._private(self.chunk_rows, layout.depth)
-        self.projected = self._private(self.chunk_rows, layout.columns)
-        self.recurrent = self._private(rows, layout.columns)
+        self.projected = self._gate_rows(self.chunk_rows, [self.projection])
+        self.recurrent = self._gate_rows(rows, self.phases)
         # An LSTM's c, or the update gate between a GRU's two phases.
         self.carry = self._private(rows, layout.blocks * self.lanes)
 
     def _private(self, rows: Index, columns: int) -> Rows:
         return Rows(self.k.scratch(rows * columns), columns)
+
+    def _gate_rows(self, count: Index, products: Sequence[Product]) -> Rows:
+        """Room for products, with zeros after each, where a stray denormal would be slow."""
+        ends = [product.layout.columns for product in products]
+        rows = self._private(count, max(ends) + self.lanes)
+        if self.cell.units % self.lanes:
+            with self.k.loop(count) as row:
+                for end in ends:
+                    rows.store(row, end, splat(0.0, self.lanes))
+        return rows
 
     def emit(self) -> None:
         k, share, steps = self.k, self.share, self.layer.steps
@@ -248,15 +260,20 @@ class _Pass:
     ) -> None:
         """Compute some blocks as one long vector, whose parts hide each other's latency."""
 
-        def load(rows: Rows, gate: int = 0, gates: int = 1) -> Expr:
-            parts = [rows.load(row, (block * gates + gate) * lanes, lanes) for block in blocks]
+        def joined(rows: Rows, columns: list[Index]) -> Expr:
+            parts = [rows.load(row, column, lanes) for column in columns]
             return tirx.Shuffle(parts, list(range(lanes * len(parts)))) if parts[1:] else parts[0]
 
-        def load_gates(rows: Rows, count: int) -> list[Expr]:
-            return [load(rows, gate, count) for gate in range(count)]
+        def load(rows: Rows) -> Expr:
+            return joined(rows, [block * lanes for block in blocks])
+
+        def load_gates(rows: Rows, layout: Layout) -> list[Expr]:
+            gates = range(layout.gates)
+            return [joined(rows, [layout.column(b, gate) for b in blocks]) for gate in gates]
 
         ops, cell, lanes = self.ops, self.cell, self.lanes
-        x, h = load_gates(projected, cell.gates), load_gates(self.recurrent, phase.layout.gates)
+        x = load_gates(projected, self.projection.layout)
+        h = load_gates(self.recurrent, phase.layout)
         states = [load(state) for state in self._states(t)]
         targets = self._states(t + 1)
         if len(self.phases) == 1:

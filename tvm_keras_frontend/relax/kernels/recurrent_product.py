@@ -1,9 +1,9 @@
 """The matrix products of a recurrent cell, for any number of rows.
 
 Columns are ordered so that the gates of one vector of units (a *block*) are neighbours, and a
-thread that owns some blocks needs no other columns. Weights are stored in *panels* of `PANEL`
-vectors by the full depth. One packing serves every batch: the fewer the rows of a tile, the more
-panels it spans.
+thread that owns some blocks needs no other columns. The gates of a last, partial block follow each
+other with no gap. Weights are stored in *panels* of `_PANEL` vectors by the full depth. One packing
+serves every batch: the fewer the rows of a tile, the more panels it covers.
 """
 
 from __future__ import annotations
@@ -15,12 +15,13 @@ from dataclasses import dataclass
 import numpy as np
 from tvm import tirx
 
-from .builder import Array, Expr, Index, Kernel, Writable, ceildiv, index, plain, smaller, splat
+from .builder import Array, Expr, Index, Kernel, Writable, ceildiv, index, smaller, splat
+from .shapes import is_zero
 from .tile import Tile
 
-PANEL = 3
-_SPAN = 4
-"""Panels under a tile of one row. A tile of four rows covers one, with as many registers."""
+_PANEL = 3
+SPAN = 12
+"""Vectors under a tile of one row. A tile of four rows covers a panel, with as many registers."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Layout:
 
     @property
     def vectors(self) -> int:
-        return self.blocks * self.gates
+        return math.ceil(self.units * self.gates / self.lanes)
 
     @property
     def columns(self) -> int:
@@ -47,18 +48,22 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return math.ceil(self.vectors / PANEL), self.depth, PANEL * self.lanes
+        return math.ceil(self.vectors / _PANEL), self.depth, _PANEL * self.lanes
 
     def column(self, block: Index, gate: int) -> Index:
-        return (block * self.gates + gate) * self.lanes
+        """Where a gate starts. A vector read from a partial block runs on, even past the row."""
+        width = self.lanes
+        if self.units % self.lanes:
+            width = smaller(width, self.units - block * self.lanes)
+        return block * self.gates * self.lanes + gate * width
 
     def pack(self, matrix: np.ndarray) -> np.ndarray:
         """Reorder a matrix in Keras's order, or a bias as one of depth 1, padding with zeros."""
         panels, depth, width = self.shape
         gates = matrix.reshape(depth, self.gates, self.units)
-        gates = np.pad(gates, [(0, 0), (0, 0), (0, -self.units % self.lanes)])
-        rows = gates.reshape(depth, self.gates, -1, self.lanes).swapaxes(1, 2).reshape(depth, -1)
-        rows = np.pad(rows, [(0, 0), (0, panels * width - self.columns)])
+        blocks = np.split(gates, range(self.lanes, self.units, self.lanes), axis=-1)
+        rows = np.hstack([block.reshape(depth, -1) for block in blocks])
+        rows = np.pad(rows, [(0, 0), (0, panels * width - rows.shape[1])])
         return rows.reshape(depth, panels, width).swapaxes(0, 1)
 
 
@@ -96,14 +101,13 @@ class Product:
         heights: Sequence[int],
         parity: Index = 0,
     ) -> None:
-        """Compute the columns of the blocks from `blocks[0]`, where a panel starts, to `blocks[1]`.
+        """Compute the columns of the blocks from `blocks[0]`, where a span starts, to `blocks[1]`.
 
         Args:
             heights: the tiles' numbers of rows, descending, which must add up to any `rows`.
             parity: 1 to go through the weights from the end, which a previous pass left in cache.
         """
         k, layout = self.k, self.layout
-        first, end = (k.let(block * layout.gates // PANEL) for block in blocks)
         bands = []
         row: Index = 0
         for height in heights:
@@ -115,37 +119,34 @@ class Product:
             bands.append((height, row, tiles))
             row = k.let(row + tiles * height)
 
-        def cover(band: tuple[int, Index, Index], panel: Index, count: Index, vectors: int) -> None:
+        def cover(band: tuple[int, Index, Index], start: Index, count: Index, vectors: int) -> None:
             height, top, tiles = band
-            if any(isinstance(extent, int) and extent == 0 for extent in (plain(count), tiles)):
-                return
-            with k.grid([count, tiles]) as (i, j):
-                at = k.let(panel + i * (vectors // PANEL))
-                self._tile(left, result, k.let(top + j * height), height, at, vectors)
+            if vectors and not is_zero(count) and not is_zero(tiles):
+                with k.grid([count, tiles]) as (i, j):
+                    panel = k.let(start // _PANEL + i * (vectors // _PANEL))
+                    self._tile(left, result, k.let(top + j * height), height, panel, vectors)
 
-        spans = k.let(ceildiv(end - first, _SPAN))
-        if layout.vectors >= PANEL:
-            with k.loop(spans) as i:
-                start = k.let(first + (i + parity * (spans - 1 - 2 * i)) * _SPAN)
-                count = k.let(smaller(end - start, _SPAN))
-                for band in bands:
-                    wide = _SPAN // band[0]
-                    done = 0
-                    if wide > 1 and layout.vectors >= wide * PANEL:
-                        cover(band, start, count // wide, wide * PANEL)
-                        done = count // wide * wide
-                    cover(band, start + done, count - done, PANEL)
-        if layout.vectors % PANEL:
-            with k.when((blocks[1] >= layout.blocks) & (blocks[0] < blocks[1])):
-                for band in bands:
-                    cover(band, layout.vectors // PANEL, 1, layout.vectors % PANEL)
+        first, end = (k.let(ceildiv(number, SPAN)) for number in self._vectors(blocks))
+        with k.loop(end - first) as i:
+            start = k.let((first + i + parity * (end - first - 1 - 2 * i)) * SPAN)
+            length = k.let(smaller(layout.vectors - start, SPAN))
+            for band in bands:
+                width = max(SPAN // band[0] // _PANEL, 1) * _PANEL
+                if layout.vectors >= width:
+                    cover(band, start, length // width, width)
+                if rest := layout.vectors % width:
+                    with k.when(length < SPAN):
+                        cover(band, layout.vectors - rest, 1, rest)
+
+    def _vectors(self, blocks: tuple[Index, Index]) -> list[Index]:
+        return [smaller(block * self.layout.gates, self.layout.vectors) for block in blocks]
 
     def of_zeros(self, result: Rows, row: Index, blocks: tuple[Index, Index]) -> None:
         """What `emit` would store for a row of zeros."""
-        lanes, gates = self.layout.lanes, self.layout.gates
+        lanes, (first, end) = self.layout.lanes, self._vectors(blocks)
         panels, _, width = self.layout.shape
-        with self.k.loop((blocks[1] - blocks[0]) * gates) as i:
-            column = (blocks[0] * gates + i) * lanes
+        with self.k.loop(end - first) as i:
+            column = (first + i) * lanes
             at = self.direction * panels * width + column
             result.store(row, column, self.bias.load(at, lanes) if self.bias else splat(0.0, lanes))
 
@@ -157,14 +158,14 @@ class Product:
         packed = k.let(self.direction * panels + panel)
 
         def weight(number: int, d: Index) -> Expr:
-            line = (packed + number // PANEL) * depth + d
-            return self.weights.load(line * width + number % PANEL * lanes, lanes)
+            line = (packed + number // _PANEL) * depth + d
+            return self.weights.load(line * width + number % _PANEL * lanes, lanes)
 
         def value(row: int, d: Index) -> Expr:
             return splat(left.load(top + row, d), lanes)
 
         # A tile holds its second operand in registers, so that must be the shorter one.
-        wide = vectors > PANEL
+        wide = vectors > _PANEL
         if wide:
             tile = Tile(k, vectors, height, lanes)
             tile.accumulate(depth, weight, lambda d, row: value(row, d))

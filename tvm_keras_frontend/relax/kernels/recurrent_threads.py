@@ -15,7 +15,7 @@ from tvm import tirx
 
 from .builder import PARALLEL_WORK, Index, Kernel, ceildiv, index, larger, plain, smaller
 from .machine import Machine
-from .recurrent_product import PANEL, Layout
+from .recurrent_product import Layout
 
 MAX_ROWS = 64
 """Samples that go through the sequence together. It bounds a thread's working memory."""
@@ -48,15 +48,24 @@ class Share:
 
 @contextmanager
 def shares(
-    k: Kernel, machine: Machine, layout: Layout, directions: int, batch: Index, work: Index
+    k: Kernel,
+    machine: Machine,
+    layout: Layout,
+    grain: int,
+    directions: int,
+    batch: Index,
+    work: Index,
 ) -> Iterator[Share]:
-    """Run the body for each share, on all threads if `work` multiply-adds make that pay."""
+    """Run the body for each share, on all threads if `work` multiply-adds make that pay.
+
+    The first block of a share is a multiple of `grain`.
+    """
     weights = layout.depth * layout.columns
     static = isinstance(batch, int)
     teams_pay = not static or batch * weights >= 2 * _TEAM_WORK
     divisible = teams_pay or directions > 1 or batch > ROW_GRAIN
     if not divisible or (isinstance(plain(work), int) and plain(work) < PARALLEL_WORK):
-        with _divided(k, layout, directions, batch, 0, 1, 1) as share:
+        with _divided(k, layout, grain, directions, batch, 0, 1, 1) as share:
             yield share
         return
 
@@ -68,7 +77,7 @@ def shares(
             independent = directions * ceildiv(batch, rows)
             useful = smaller(batch, rows) * weights // _TEAM_WORK
             team = k.let(larger(smaller(threads // independent, useful), 1))
-        with _divided(k, layout, directions, batch, thread, threads, team) as share:
+        with _divided(k, layout, grain, directions, batch, thread, threads, team) as share:
             yield share
 
 
@@ -76,6 +85,7 @@ def shares(
 def _divided(
     k: Kernel,
     layout: Layout,
+    grain: int,
     directions: int,
     batch: Index,
     thread: Index,
@@ -88,13 +98,13 @@ def _divided(
     if isinstance(batch, int) and batch <= ROW_GRAIN:
         parts = 1
     rows = k.let(ceildiv(batch, parts * ROW_GRAIN) * ROW_GRAIN)
-    # A member's first block must start a panel whatever the number of gates.
-    grains = ceildiv(layout.blocks, PANEL)
-    member = k.let(thread % team)
-    first, end = (
-        k.let(smaller((grains * m + team // 2) // team * PANEL, layout.blocks))
-        for m in (member, member + 1)
-    )
+
+    def boundary(member: Index) -> Index:
+        nearest = (2 * layout.blocks * member + team * grain) // (2 * team * grain) * grain
+        # The last member goes on to the end.
+        return k.let(smaller(nearest + member // team * grain, layout.blocks))
+
+    first, end = (boundary(k.let(thread % team + i)) for i in range(2))
     with k.loop(ceildiv(parts * directions, teams)) as turn:
         item = k.let(turn * teams + thread // team)
         first_row = k.let(item // directions * rows)

@@ -106,7 +106,7 @@ class Tile:
 
         rounds, rest = plain(depth // UNROLL), plain(depth % UNROLL)
         if not isinstance(rounds, int) or rounds:
-            with k.loop(rounds) as i:
+            with k.loop(k.hidden(rounds)) as i:
                 if each_round:
                     each_round(i)
                 for u in range(UNROLL):
