@@ -22,6 +22,8 @@ from .tile import Tile
 _PANEL = 3
 SPAN = 12
 """Vectors under a tile of one row. A tile of four rows covers a panel, with as many registers."""
+_NEAR_L1 = 64 << 10
+"""Weights so few that it pays to start on the part of a span that is still in L1."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,8 @@ class Product:
             if vectors and not is_zero(count) and not is_zero(tiles):
                 with k.grid([count, tiles]) as (i, j):
                     panel = k.let(start // _PANEL + i * (vectors // _PANEL))
-                    self._tile(left, result, k.let(top + j * height), height, panel, vectors)
+                    row = k.let(top + j * height)
+                    self._tile(left, result, row, height, panel, vectors, parity)
 
         first, end = (k.let(ceildiv(number, SPAN)) for number in self._vectors(blocks))
         with k.loop(end - first) as i:
@@ -151,7 +154,14 @@ class Product:
             result.store(row, column, self.bias.load(at, lanes) if self.bias else splat(0.0, lanes))
 
     def _tile(
-        self, left: Rows, result: Rows, top: Index, height: int, panel: Index, vectors: int
+        self,
+        left: Rows,
+        result: Rows,
+        top: Index,
+        height: int,
+        panel: Index,
+        vectors: int,
+        parity: Index,
     ) -> None:
         k, lanes = self.k, self.layout.lanes
         panels, depth, width = self.layout.shape
@@ -167,8 +177,9 @@ class Product:
         # A tile holds its second operand in registers, so that must be the shorter one.
         wide = vectors > _PANEL
         if wide:
+            backwards = parity if depth * self.layout.columns <= _NEAR_L1 else 0
             tile = Tile(k, vectors, height, lanes)
-            tile.accumulate(depth, weight, lambda d, row: value(row, d))
+            tile.accumulate(depth, weight, lambda d, row: value(row, d), backwards=backwards)
         else:
             tile = Tile(k, height, vectors, lanes)
             tile.accumulate(depth, value, lambda d, number: weight(number, d))

@@ -90,10 +90,12 @@ class Tile:
         left: Callable[[int, Index], Expr],
         right: Callable[[Index, int], Expr],
         each_round: Callable[[Index], None] | None = None,
+        backwards: Index = 0,
     ) -> None:
         """Add the scalar `left(row, d)` times the vector `right(d, vector)`, for `d < depth`.
 
-        `each_round(i)` runs once every `UNROLL` steps, and is the place to prefetch.
+        `each_round(i)` runs once every `UNROLL` steps, and is the place to prefetch. The rounds
+        go in reverse order if `backwards` is 1.
         """
         k = self._k
 
@@ -109,8 +111,9 @@ class Tile:
             with k.loop(k.hidden(rounds)) as i:
                 if each_round:
                     each_round(i)
+                at = i + backwards * (rounds - 1 - 2 * i)
                 for u in range(UNROLL):
-                    step(i * UNROLL + u, u)
+                    step(at * UNROLL + u, u)
         if not isinstance(rest, int) or rest:
             with k.loop(rest) as i:
                 step(rounds * UNROLL + i, 0)
