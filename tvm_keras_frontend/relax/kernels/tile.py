@@ -106,17 +106,20 @@ class Tile:
                 for weight, total in zip(weights, sums, strict=True):
                     total.set(vector.fma(value, weight, total.get()))
 
-        rounds, rest = plain(depth // UNROLL), plain(depth % UNROLL)
+        # Each unrolled step costs compile time, and a large tile hides the loop without it.
+        large = self._rows * self._vectors > 2 * _CHAINS
+        unroll = UNROLL if each_round else max(len(self._sums), 1 if large else 2)
+        rounds, rest = plain(depth // unroll), plain(depth % unroll)
         if not isinstance(rounds, int) or rounds:
             with k.loop(k.hidden(rounds)) as i:
                 if each_round:
                     each_round(i)
                 at = i + backwards * (rounds - 1 - 2 * i)
-                for u in range(UNROLL):
-                    step(at * UNROLL + u, u)
+                for u in range(unroll):
+                    step(at * unroll + u, u)
         if not isinstance(rest, int) or rest:
             with k.loop(rest) as i:
-                step(rounds * UNROLL + i, 0)
+                step(rounds * unroll + i, 0)
 
     def result(self, row: int, number: int) -> Expr:
         """The sum for vector `number` of a row."""
