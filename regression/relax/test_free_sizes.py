@@ -56,7 +56,8 @@ def test_any_height_and_width():
     def wire(x):
         down = chain(x, L.Conv2D(4, 3, 2, "same"), L.DepthwiseConv2D(3, padding="same"))
         smooth = L.UpSampling2D(2, interpolation="bilinear")(L.GroupNormalization(2)(down))
-        return [smooth + L.UpSampling2D(2)(down), L.Resizing(4, 5)(x)]
+        cropped = L.Cropping2D(((1, 0), (1, 1)))(x)
+        return [smooth + L.UpSampling2D(2)(down), L.Resizing(4, 5)(x), cropped]
 
     model = model_of(wire, (None, None, 3))
     check(model, feeds(model, [(1, 5, 8, 3)]), feeds(model, [(2, 6, 3, 3)]))
@@ -74,6 +75,7 @@ def test_inputs_share_a_size_only_where_the_model_needs_it():
     [
         (lambda x: L.Conv1D(2, 4, name="it")(x), 4, 3, "'it': axis 1 .* at least 4"),
         (lambda x: L.Reshape((-1, 8), name="it")(x), 6, 5, "'it': cannot reshape"),
+        (lambda x: L.Cropping1D((1, 2), name="it")(x), 4, 3, "'it': axis 1 .* at least 4"),
         (lambda x: x[:, 4], 5, 4, "index 4 is outside axis 1"),
         (
             lambda x: L.Add(name="it")([x, L.UpSampling1D(2)(L.MaxPooling1D(2)(x))]),
@@ -82,7 +84,7 @@ def test_inputs_share_a_size_only_where_the_model_needs_it():
             "'it': axis .* must have size",
         ),
     ],
-    ids=["window", "reshape", "index", "skip_connection"],
+    ids=["window", "reshape", "cropping", "index", "skip_connection"],
 )
 def test_length_that_does_not_fit_is_refused(wire, fits, does_not, message):
     model = model_of(wire, (None, 4))

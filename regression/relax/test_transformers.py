@@ -7,8 +7,6 @@ import tvm_keras_frontend
 
 from ..keras_models import assert_matches, randomize
 
-pytestmark = pytest.mark.slow
-
 SIZES = {
     "vocabulary_size": 50,
     "num_layers": 2,
@@ -33,9 +31,9 @@ def tokens(model, batch, length):
     return {name: arrays[name].astype("int32") for name in model.input}
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [pytest.param("bert", marks=pytest.mark.slow), "gpt2"])
 def test_transformer(name):
-    import keras_hub  # takes seconds, so not while the quick tests are collected
+    import keras_hub  # takes seconds, so not while tests are collected
 
     model = randomize(MODELS[name](keras_hub.models))
     compiled = tvm_keras_frontend.compile(model)

@@ -50,7 +50,7 @@ class _Separator(ExprMutator):
                 return relay.Call(call.op, [*map(self._stopped, call.args)], call.attrs)
             if pattern == OpPattern.OUT_ELEMWISE_FUSABLE and name not in _SIMPLIFIED:
                 self._origins[call] = _Origin.PRODUCT
-            elif name in _SIMPLIFIED or pattern <= OpPattern.BROADCAST:
+            elif name in _SIMPLIFIED or pattern in (OpPattern.ELEMWISE, OpPattern.BROADCAST):
                 origin = max(map(self._origin, call.args), default=_Origin.OTHER)
                 computed = [x for x in call.args if isinstance(x, (relay.Call, relay.TupleGetItem))]
                 self._origins[call] = (

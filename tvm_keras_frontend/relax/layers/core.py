@@ -1,4 +1,4 @@
-"""Dense, Embedding, Reshape, Dot and TimeDistributed."""
+"""Dense, Embedding, Reshape, cropping, Dot and TimeDistributed."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from ...graph import flatten, is_keras_3, map_structure
 from .. import ops
-from ..builder import current, match_size
+from ..builder import current, match_size, require_at_least
 from ..registry import converter
 from ..tracing import run
 from ..values import Value
@@ -35,6 +35,17 @@ def embedding(layer: Any, x: Value) -> Value:
 def reshape(layer: Any, x: Value) -> Value:
     shape = [-1 if size is None else size for size in layer.target_shape]
     return Value(ops.reshape(x, [x.shape[0], *shape]).expr)
+
+
+@converter("Cropping1D", "Cropping2D", "Cropping3D")
+def cropping(layer: Any, x: Value) -> Value:
+    first = 2 if getattr(layer, "data_format", None) == "channels_first" else 1
+    index = [slice(None)] * first
+    pairs = [layer.cropping] if x.ndim == 3 else layer.cropping
+    for size, (before, after) in zip(x.shape[first:], pairs):
+        require_at_least(size, before + after + 1, f"axis {len(index)} of the input")
+        index.append(slice(before, size - after))
+    return x[tuple(index)]
 
 
 @converter("Dot")

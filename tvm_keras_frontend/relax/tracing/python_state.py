@@ -8,6 +8,7 @@ import dis
 import functools
 import itertools
 import random
+import site
 import sys
 import types
 import zlib
@@ -26,6 +27,7 @@ _LIBRARIES = sys.stdlib_module_names | {
     *("jax", "jaxlib", "keras", "numpy", "scipy", "tensorflow", "tf_keras", "torch"),
     *("tvm", "tvm_ffi", "tvm_keras_frontend"),
 }
+_INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
 # Where Keras finds code to run: in a layer, and in the parts that are converted along with it.
 _PARTS = ("cell", "cells", "forward_layer", "backward_layer")
 _ENTRIES = ("call", "__call__", "function", "arguments", "activation", "recurrent_activation")
@@ -35,6 +37,8 @@ _PLAIN = (int, float, complex, str, bytes, types.NoneType, np.generic, itertools
 
 class PythonState:
     """A snapshot, found by following the names that the layer's code reads.
+
+    Installed packages other than the layer's own are not followed; a second trace checks those.
 
     Attributes:
         has_code: Whether the layer runs any code from outside Keras and its backends.
@@ -48,9 +52,10 @@ class PythonState:
         self.contents: dict[str, Any] = {}
         self.generators: set[str] = set()
         self.values: list[Value] = []
-        self._names = dict.fromkeys([*_ENTRIES, *_PARTS, *sorted(overridden_methods(layer))])
+        self._names = {*_ENTRIES, *_PARTS, *overridden_methods(layer)}
+        self._packages: set[str] = set()
         self._namespaces: dict[int, tuple[str, Mapping[str, Any], set[str]]] = {}
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[int, Any] = {id(sys.modules): sys.modules}
         self._enter("self", layer)
         while pending := list(self._newly_named()):
             for path, item in pending:
@@ -59,10 +64,9 @@ class PythonState:
 
     def _newly_named(self) -> Iterator[tuple[str, Any]]:
         for prefix, namespace, done in self._namespaces.values():
-            for name in self._names:
-                if name in namespace and name not in done:
-                    done.add(name)
-                    yield f"{prefix}.{name}".lstrip("."), namespace[name]
+            for name in sorted(self._names.intersection(namespace) - done):
+                done.add(name)
+                yield f"{prefix}.{name}".lstrip("."), namespace[name]
 
     def _enter(self, path: str, owner: Any) -> None:
         """Follow the attributes of an object or class from now on."""
@@ -110,11 +114,16 @@ class PythonState:
 
     def _function_parts(self, path: str, function: Any) -> Iterator[tuple[str, Any]]:
         yield f"{path}()", getattr(function, "__wrapped__", None)
-        if function.__globals__.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        package = function.__globals__.get("__name__", "").partition(".")[0]
+        if package in _LIBRARIES:
             return
         self.has_code = True
+        if path.startswith(("self.", "type(self).")):
+            self._packages.add(package)
+        if package not in self._packages and function.__code__.co_filename.startswith(_INSTALLED):
+            return  # from there, names lead through every package that is loaded
         read = _names_read(function.__code__)
-        self._names |= dict.fromkeys(read)
+        self._names.update(read)
         self._namespaces.setdefault(id(function.__globals__), ("", function.__globals__, set()))
         self._enter(path, function)
         yield f"{path}.__defaults__", function.__defaults__
