@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..backend import int_shape
-from .weight_order import match_weights
+from .weight_order import SavedFile
 from .weight_owners import LayerTree
 from .weight_owners import Weight
 from .weight_owners import layer_tree
@@ -30,7 +30,8 @@ def in_layer_order(
     names: Sequence[str | bytes],
     values: Sequence[Any],
     ranks: Sequence[str | bytes],
-    config: LayerTree | None = None,
+    saved_file: SavedFile | None = None,
+    layer_name: str = "",
 ) -> list[Any]:
     """Puts a layer's saved values in the order of `layer.weights`.
 
@@ -51,8 +52,8 @@ def in_layer_order(
         )
         for i, (name, value) in enumerate(zip(names, values))
     ]
-    order = match_weights(
-        _tree(layer), list(map(id, layer.weights)), saved, config
+    order = (saved_file or SavedFile()).match(
+        layer_name, _tree(layer), list(map(id, layer.weights)), saved
     )
     return list(values) if order is None else [values[i] for i in order]
 

@@ -80,6 +80,7 @@ def _by_core(saved: Names, model: Names, numeric: bool) -> Keys:
         (prefix, suffix)
         for prefix, suffix in affixes
         if all(prefix + core + suffix in known for core in cores)
+        and not (numeric and suffix[:1].isdigit())
     ]
     renamed = {}
     if len(fitting) == 1 and numeric != any(map(stem, cores)):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 from .weight_names import numbers
 from .weight_names import stem
@@ -26,6 +27,8 @@ def numbered(owners: Sequence[Owner]) -> list[Owner] | None:
 def pair_in_order(saved: Sequence[Owner], model: Sequence[Owner]) -> Reading:
     """Pairs look-alike layers in the order that their names count in."""
     old, new = numbered(saved), numbered(model)
+    if new and not _follows_flow(new):
+        new = None
     if old:
         return dict(zip(old, new or model))
     if new or _lettered(model) == model:
@@ -48,10 +51,22 @@ def explains_better(rival: Reading, reading: Reading) -> bool:
     return False
 
 
+def counts_along_flow(saved: Sequence[Owner], reading: Reading) -> bool:
+    """Tells whether each layer, taken by its saved number, feeds the next."""
+    model = [reading[owner] for owner in numbered(saved) or ()]
+    return bool(model) and all(a.feeds(b) for a, b in zip(model, model[1:]))
+
+
 def _in_order(model: Sequence[Owner]) -> bool:
     """Tells whether the model's layers may have been made in this order."""
-    if by_number := numbered(model):
-        return by_number == model
+    by_number = numbered(model)
+    if by_number == model:
+        return True
+    # Numbers that count down, as in a decoder, say nothing against the flow.
+    return _follows_flow(model) and not (by_number and _follows_flow(by_number))
+
+
+def _follows_flow(model: Sequence[Owner]) -> bool:
     return not any(b.feeds(a) for a, b in itertools.combinations(model, 2))
 
 
@@ -64,9 +79,11 @@ def _number(owner: Owner) -> tuple[int, ...]:
 
 
 def _lettered(owners: Sequence[Owner]) -> list[Owner] | None:
-    """Sorts layers whose names differ in one letter, as `conv_a, conv_b` do."""
+    """Sorts layers named as `conv_a, conv_b` are, but not `conv_q, conv_k`."""
     scopes = [owner.weights[0].scope for owner in owners]
     differing = [c for c in zip(*scopes) if len(set(c)) > 1]
     if len(set(map(len, scopes))) > 1 or len(differing) != 1:
+        return None
+    if "".join(sorted(differing[0])).lower() not in ascii_lowercase:
         return None
     return sorted(owners, key=lambda owner: owner.weights[0].scope)

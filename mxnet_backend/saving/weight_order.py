@@ -25,6 +25,7 @@ from . import weight_owners
 from .weight_names import Keys
 from .weight_names import Names
 from .weight_names import stem
+from .weight_numbering import counts_along_flow
 from .weight_numbering import numbered
 from .weight_owners import LayerTree
 from .weight_owners import Owner
@@ -51,44 +52,72 @@ class _Clue:
     is_name: bool = False
 
 
-def match_weights(
-    layer: LayerTree,
-    order: Sequence[int],
-    saved: Sequence[Weight],
-    config: LayerTree | None = None,
-) -> list[int] | None:
-    """Matches the weights of one top-level layer with the saved ones.
+class SavedFile:
+    """Matches the weights of a file, one top-level layer after another.
 
     Args:
-        layer: The layer to load into.
-        order: The keys of its weights, as it would save them now.
-        saved: The weights in the file, in the file's order.
-        config: The saved layer, if the file has the model's config.
-
-    Returns:
-        The key of the saved weight for each item of `order`, or `None` if the
-        file has another number of weights.
-
-    Raises:
-        ValueError: If the file can be read in more than one way.
+        model_config: The file's attribute of that name, if it has one.
     """
-    keys = list(dict.fromkeys(order))
-    if len(saved) > len(keys):
-        saved = weight_owners.without_repeats(saved)
-    if len(saved) != len(keys) or not keys:
-        return None
 
-    named_as = layer
-    if config is not None:
-        named_as = weight_owners.with_saved_names(layer, config, saved)
-    old = weight_owners.saved_owners(saved)
-    new = weight_owners.model_owners(layer, named_as)
-    if Counter(map(_count, old)) != Counter(map(_count, new)):
-        old, new = weight_owners.singly(old), weight_owners.singly(new)
+    def __init__(self, model_config: str | bytes | None = None) -> None:
+        self._configs = weight_owners.saved_layers(model_config)
+        self._freezing_differs = False
+        # Look-alike layers that were paired by position alone.
+        self._assumed: list[list[_Group]] = []
 
+    def match(
+        self,
+        name: str,
+        layer: LayerTree,
+        order: Sequence[int],
+        saved: Sequence[Weight],
+    ) -> list[int] | None:
+        """Matches the weights of one top-level layer with the saved ones.
+
+        Args:
+            name: The layer's name in the file.
+            layer: The layer to load into.
+            order: The keys of its weights, as it would save them now.
+            saved: The weights in the file, in the file's order.
+
+        Returns:
+            The key of the saved weight for each item of `order`, or `None` if
+            the file has another number of weights.
+
+        Raises:
+            ValueError: If this layer, or an earlier one in the light of this
+                one, can be read in more than one way.
+        """
+        keys = list(dict.fromkeys(order))
+        if len(saved) > len(keys):
+            saved = weight_owners.without_repeats(saved)
+        if len(saved) != len(keys) or not keys:
+            return None
+
+        named_as = layer
+        if config := self._configs.get(name):
+            named_as = weight_owners.with_saved_names(layer, config, saved)
+        old = weight_owners.saved_owners(saved)
+        new = weight_owners.model_owners(layer, named_as)
+        if Counter(map(_count, old)) != Counter(map(_count, new)):
+            old, new = weight_owners.singly(old), weight_owners.singly(new)
+
+        reading = _choose(old, new, saved, keys, self._assumed)
+        if not self._configs:
+            self._freezing_differs |= reading != _by_position(
+                old, new, saved, keys
+            )
+        while self._freezing_differs and self._assumed:
+            _only_reading(self._assumed.pop())
+        source = _sources(reading, keys)
+        return [source[key] for key in order]
+
+
+def _sources(reading: Reading, keys: Sequence[int]) -> dict[int, int]:
+    """Gives each of the model's weights the key of its saved value."""
     position = {key: i for i, key in enumerate(keys)}
     source = {}
-    for theirs, ours in _choose(old, new, saved, keys).items():
+    for theirs, ours in reading.items():
         values = theirs.weights
         targets = sorted(ours.weights, key=lambda w: position[w.key])
         if _roles(theirs) == _roles(ours):
@@ -96,7 +125,7 @@ def match_weights(
             targets.sort(key=lambda w: w.role)
         for target, value in zip(targets, values):
             source[target.key] = value.key
-    return [source[key] for key in order]
+    return source
 
 
 def _choose(
@@ -104,6 +133,7 @@ def _choose(
     new: list[Owner],
     saved: Sequence[Weight],
     keys: Sequence[int],
+    assumed: list[list[_Group]],
 ) -> Reading:
     everything = _Group(old, new)
     by_shape = _refine([everything], _SHAPES)
@@ -123,25 +153,24 @@ def _choose(
 
     if unchanged and _respects(unchanged, groups):
         _check_numbering(unchanged, groups)
+        alike = (g.saved for g in groups if len(g.saved) > 1)
+        if not all(counts_along_flow(each, unchanged) for each in alike):
+            assumed.append(groups)
         return unchanged
 
     undecided = [o for g in groups if len(g.model) > 1 for o in g.model]
     if not shapes_agree and len(by_name) == 1:
         raise _ambiguous(undecided or new)
-    readings = _possible_readings(groups)
-    if readings is None:
-        raise _ambiguous(undecided)
-    if len(readings) > 1:
-        raise _ambiguous(_moved(*readings).values())
-    if not readings:
+    reading = _only_reading(groups)
+    if not reading:
         if unchanged:
             return unchanged
         if undecided or not all(group.by_name for group in groups):
             raise _ambiguous(undecided or new)
         return {group.saved[0]: group.model[0] for group in groups}
-    if unchanged and not _names_overrule(unchanged, readings[0], groups):
-        raise _contradictory(_moved(unchanged, readings[0]))
-    return readings[0]
+    if unchanged and not _names_overrule(unchanged, reading, groups):
+        raise _contradictory(_moved(unchanged, reading))
+    return reading
 
 
 def _count(owner: Owner) -> Hashable:
@@ -267,15 +296,18 @@ def _is_possible(reading: Reading) -> bool:
     return True
 
 
-def _possible_readings(groups: Sequence[_Group]) -> list[Reading] | None:
-    """Returns up to two, or `None` if there are too many to try."""
+def _only_reading(groups: Sequence[_Group]) -> Reading | None:
+    """Returns the possible reading, if any, and raises if there may be two."""
     if math.prod(math.factorial(len(g.model)) for g in groups) > _MAX_READINGS:
-        return None
+        raise _ambiguous(o for g in groups if len(g.model) > 1 for o in g.model)
     old = [owner for group in groups for owner in group.saved]
     choices = (itertools.permutations(group.model) for group in groups)
     orders = itertools.starmap(itertools.chain, itertools.product(*choices))
-    readings = (dict(zip(old, order)) for order in orders)
-    return list(itertools.islice(filter(_is_possible, readings), 2))
+    readings = filter(_is_possible, (dict(zip(old, x)) for x in orders))
+    first, second = next(readings, None), next(readings, None)
+    if first and second:
+        raise _ambiguous(_moved(first, second).values())
+    return first
 
 
 def _check_numbering(unchanged: Reading, groups: Sequence[_Group]) -> None:

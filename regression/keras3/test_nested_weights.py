@@ -51,6 +51,29 @@ def test_ambiguous_file_is_refused(tmp_path, version):
     assert_refused(target, path, "ambiguous for layers 'base_x/y', 'base_x/z'")
 
 
+@pytest.mark.patched_only
+@pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
+def test_other_freezing_of_one_model_casts_doubt_on_the_next(tmp_path, order):
+    def build(names, frozen):
+        return chain([convs("def", frozen, (4, 5, 3)), convs(names, frozen)][::order])
+
+    path = save(build(["stem", "body", "top"], ["d", "stem"]), tmp_path, "2.15")
+    assert_refused(build("xyz", ""), path, "ambiguous for layers 'base_x/")
+    model = build(["c_1", "c_2", "c_3"], "d")
+    expected, target = randomise(model), build("xyz", "")
+    target.load_weights(save(model, tmp_path, "2.15"))
+    assert_values(target, expected)
+
+
+@pytest.mark.parametrize(
+    "saved, loaded",
+    [(["conv_q", "conv_k"], ["fc1", "fc2"]), (["conv_1", "conv_2"], ["up4", "up3"])],
+    ids=["initials", "decoder"],
+)
+def test_names_that_are_no_count_load(tmp_path, saved, loaded):
+    check(tmp_path, convs(saved), convs(loaded), "2.15")
+
+
 def test_load_model_of_frozen_batch_norm(tmp_path):
     base = chain([layers.BatchNormalization(), layers.Conv2D(3, 1), layers.BatchNormalization()])
     base.layers[1].trainable = False

@@ -274,7 +274,9 @@ class Kernel:
         """
         if not isinstance(count, int) or count == 1:
             return count
-        fence = tirx.call_llvm_pure_intrin("float64", "llvm.arithmetic.fence", tirx.const(count, "float64"))
+        fence = tirx.call_llvm_pure_intrin(
+            "float64", "llvm.arithmetic.fence", tirx.const(count, "float64")
+        )
         return self.let(fence.astype("int64"))
 
     def flatten(self, value: Expr) -> Expr:
