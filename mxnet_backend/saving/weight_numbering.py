@@ -54,7 +54,7 @@ def explains_better(rival: Reading, reading: Reading) -> bool:
 def counts_along_flow(saved: Sequence[Owner], reading: Reading) -> bool:
     """Tells whether each layer, taken by its saved number, feeds the next."""
     model = [reading[owner] for owner in numbered(saved) or ()]
-    return bool(model) and all(a.feeds(b) for a, b in zip(model, model[1:]))
+    return bool(model) and all(a.feeds(b) for a, b in itertools.pairwise(model))
 
 
 def _in_order(model: Sequence[Owner]) -> bool:
