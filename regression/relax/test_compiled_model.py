@@ -258,3 +258,12 @@ def test_targets():
         foreign(A)
     with pytest.raises(ValueError, match="needs an LLVM target"):
         tvm_keras_frontend.compile(model, target="c")
+
+
+def test_softplus_and_mish_keep_their_tails_and_nan():
+    x = np.array([[*np.linspace(-80, 90, 68), np.nan]], "float32")
+    inputs = keras.Input(x.shape[1:])
+    model = keras.Model(inputs, [keras.layers.Activation(f)(inputs) for f in ("softplus", "mish")])
+    softplus = np.log1p(np.exp(x.astype("float64")))
+    expected = [softplus, x * np.tanh(softplus)]
+    np.testing.assert_allclose(tvm_keras_frontend.compile(model)(x), expected, rtol=2e-6)

@@ -154,8 +154,9 @@ print(json.dumps(same))
 def test_threads_share_samples_directions_and_units(tmp_path):
     x = sequence(70, 4, 3, padded=True)
     np.save(tmp_path / "x.npy", x)
-    layers = L.LSTM(203, **BOTH), L.Bidirectional(L.GRU(150, reset_after=False, **BOTH))
-    paths = [tmp_path / f"{i}.tvm" for i in range(2)]
+    both_ways = L.Bidirectional(L.GRU(150, reset_after=False, **BOTH))
+    layers = L.LSTM(203, **BOTH), both_ways, L.GRU(195, **BOTH)
+    paths = [tmp_path / f"{i}.tvm" for i in range(3)]
     for layer, path in zip(layers, paths):
         check_compiled(model_of(keras, layer, 3, masked=True), [x]).save(path)
     variables = {"TVM_NUM_THREADS": "5", "TVM_BIND_THREADS": "0", "TVM_THREAD_POOL_SPIN_COUNT": "0"}
@@ -164,7 +165,7 @@ def test_threads_share_samples_directions_and_units(tmp_path):
         env=os.environ | variables,
         timeout=120,
     )
-    assert json.loads(output) == [True] * 90
+    assert json.loads(output) == [True] * 120
 
 
 @pytest.mark.parametrize(
