@@ -93,6 +93,11 @@ WITHOUT_PEERS: dict[str, Family] = {
     "Top k": (SEQUENCE, lambda n, x: _ops().top_k(x, 5)[0]),
     "Sparsemax": (SEQUENCE, lambda n, x: n.Activation("sparsemax")(x)),
 }
+_CANNOT_RUN = {
+    "AdaptiveAveragePooling2D": ("jax",),  # Keras gives NaN there
+    "Bicubic resizing": ("xla",),  # XLA has no such operation
+    "Double precision": ("jax",),  # it would compute in float32
+}
 
 
 def _model(name: str) -> Any:
@@ -130,9 +135,9 @@ def _to_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
 
 def _workload(name: str, shape: tuple[int, ...]) -> Workload:
     family, without = ("layers", ()) if name in FAMILIES else ("layers beside Keras", PEERS)
-    no_xla = ("xla",) if name == "Bicubic resizing" else ()  # XLA has no such operation
     build = partial(_model, name)
-    return Workload(name, family, shape, build, _input, _to_onnx, without=without + no_xla)
+    without += _CANNOT_RUN.get(name, ())
+    return Workload(name, family, shape, build, _input, _to_onnx, without=without)
 
 
 WORKLOADS = [_workload(name, shape) for name, (shape, _) in (FAMILIES | WITHOUT_PEERS).items()]
