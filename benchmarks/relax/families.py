@@ -134,9 +134,9 @@ def _to_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
 
 
 def _workload(name: str, shape: tuple[int, ...]) -> Workload:
-    family, without = ("layers", ()) if name in FAMILIES else ("layers beside Keras", PEERS)
+    family, absent = ("layers", ()) if name in FAMILIES else ("layers beside Keras", PEERS)
     build = partial(_model, name)
-    without += _CANNOT_RUN.get(name, ())
+    without = (*absent, *_CANNOT_RUN.get(name, ()))
     return Workload(name, family, shape, build, _input, _to_onnx, without=without)
 
 
