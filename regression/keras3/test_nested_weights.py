@@ -58,7 +58,7 @@ def test_other_freezing_of_one_model_casts_doubt_on_the_next(tmp_path, order):
         return chain([convs("def", frozen, (4, 5, 3)), convs(names, frozen)][::order])
 
     path = save(build(["stem", "body", "top"], ["d", "stem"]), tmp_path, "2.15")
-    assert_refused(build("xyz", ""), path, "ambiguous for layers 'base_x/")
+    assert_refused(build("xyz", ""), path, "ambiguous for layers 'base_x/y', 'base_x/z'")
     model = build(["c_1", "c_2", "c_3"], "d")
     expected, target = randomise(model), build("xyz", "")
     target.load_weights(save(model, tmp_path, "2.15"))

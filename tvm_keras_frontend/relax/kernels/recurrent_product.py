@@ -123,7 +123,7 @@ class Product:
 
         def cover(band: tuple[int, Index, Index], start: Index, count: Index, vectors: int) -> None:
             height, top, tiles = band
-            if vectors and not is_zero(count) and not is_zero(tiles):
+            if not is_zero(count) and not is_zero(tiles):
                 with k.grid([count, tiles]) as (i, j):
                     panel = k.let(start // _PANEL + i * (vectors // _PANEL))
                     row = k.let(top + j * height)

@@ -40,12 +40,11 @@ def reshape(layer: Any, x: Value) -> Value:
 @converter("Cropping1D", "Cropping2D", "Cropping3D")
 def cropping(layer: Any, x: Value) -> Value:
     first = 2 if getattr(layer, "data_format", None) == "channels_first" else 1
-    index = [slice(None)] * first
     pairs = [layer.cropping] if x.ndim == 3 else layer.cropping
-    for size, (before, after) in zip(x.shape[first:], pairs):
-        require_at_least(size, before + after + 1, f"axis {len(index)} of the input")
-        index.append(slice(before, size - after))
-    return x[tuple(index)]
+    for axis, (before, after) in enumerate(pairs, first):
+        require_at_least(x.shape[axis], before + after + 1, f"axis {axis} of the input")
+        x = ops.window(x, axis, before, x.shape[axis] - before - after)
+    return x
 
 
 @converter("Dot")
