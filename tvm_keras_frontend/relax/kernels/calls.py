@@ -7,7 +7,8 @@ from typing import Any
 
 from tvm import relax, s_tir
 
-from .builder import Expr, Index, Kernel, index, plain, symbols
+from .builder import Kernel
+from .indices import Expr, Index, index, plain, symbols
 from .shapes import Shape
 
 Rewrite = Callable[[list[Any], Any], list[Any]]

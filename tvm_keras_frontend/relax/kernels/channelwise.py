@@ -11,18 +11,9 @@ import math
 from tvm import tirx
 
 from . import vector
-from .builder import (
-    Expr,
-    Index,
-    ceildiv,
-    index,
-    product,
-    ravel,
-    smaller,
-    splat,
-    unravel,
-)
+from .builder import splat
 from .fused import Fused, inside, load_or
+from .indices import Expr, Index, ceildiv, index, product, ravel, smaller, unravel
 from .nodes import Node
 from .shapes import Shape, is_static
 from .window import Window, absorb_padding

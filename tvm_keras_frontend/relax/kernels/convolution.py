@@ -8,22 +8,11 @@ from collections.abc import Sequence
 from tvm import tirx
 
 from . import nodes, winograd
-from .builder import (
-    Array,
-    Index,
-    Writable,
-    ceildiv,
-    index,
-    is_one,
-    larger,
-    product,
-    ravel,
-    splat,
-    unravel,
-)
+from .builder import Array, Writable, splat
 from .channelwise import depthwise
 from .fused import MEMORY_COST, Fused, inside
 from .gemm import Matrices, Panel, Prefetch, multiply, new_tile
+from .indices import Index, ceildiv, index, is_one, larger, product, ravel, unravel
 from .nodes import Node
 from .shapes import Shape, dot, strides_of
 from .tile import UNROLL, Tile

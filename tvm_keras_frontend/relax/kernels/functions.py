@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from tvm import tirx
 
 from . import trigonometry, vector
-from .builder import Expr, lanes_of, literal, scalar_type, vector_type
+from .builder import lanes_of, literal, scalar_type, vector_type
+from .indices import Expr
 from .vector import like, select
 
 FLOAT = frozenset({"float32"})

@@ -10,22 +10,10 @@ import numpy as np
 from tvm import tirx
 
 from . import nodes
-from .builder import (
-    Array,
-    Expr,
-    Index,
-    Kernel,
-    Writable,
-    assuming,
-    ceildiv,
-    lanes_of,
-    plain,
-    smaller,
-    splat,
-    unravel,
-)
+from .builder import Array, Kernel, Writable, lanes_of, splat
 from .functions import FUNCTIONS, cast
 from .fusion import Group
+from .indices import Expr, Index, assuming, ceildiv, plain, smaller, unravel
 from .machine import Machine
 from .nodes import Node
 from .shapes import constant_factor, dot, is_static, is_zero, quotient, runs, same

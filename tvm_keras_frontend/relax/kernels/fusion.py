@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from . import nodes
-from .builder import Index
+from .indices import Index
 from .nodes import Node
 from .shapes import quotient, runs, same
 

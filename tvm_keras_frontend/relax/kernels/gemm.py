@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from tvm import tirx
 
 from . import nodes
-from .builder import (
+from .builder import Kernel, Writable
+from .fused import Fused
+from .indices import (
     Expr,
     Index,
-    Kernel,
-    Writable,
     assuming,
     ceildiv,
     index,
@@ -24,7 +24,6 @@ from .builder import (
     smaller,
     unravel,
 )
-from .fused import Fused
 from .machine import LINE
 from .nodes import Node
 from .shapes import Shape, broadcast, dot, is_static, same, strides_of, with_rank

@@ -9,22 +9,20 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, tirx
 
-from .builder import (
-    SCHEDULED,
+from .builder import SCHEDULED, Kernel, scalar_type
+from .fused import MEMORY_COST, by_width, vector_start
+from .indices import (
     Expr,
     Index,
-    Kernel,
     ceildiv,
     index,
     is_one,
     plain,
     product,
-    scalar_type,
     substitute,
     symbols,
     unravel,
 )
-from .fused import MEMORY_COST, by_width, vector_start
 from .machine import Machine
 
 

@@ -13,8 +13,9 @@ import tvm
 from tvm import relax, tirx
 
 from ..tags import Loop
-from .builder import Expr, Index, Kernel, Writable, index
+from .builder import Kernel, Writable
 from .calls import as_callee, bind_call, bindings_of, rewrite_sequences, sequence_of, tensor_type
+from .indices import Expr, Index, index
 from .program import Memory, Program, memory_like
 from .shapes import quotient, same_shape
 from .subroutines import Subroutines

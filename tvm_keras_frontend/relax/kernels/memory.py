@@ -7,7 +7,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from .builder import bit_length, index
+from .indices import bit_length, index
 from .shapes import is_static
 
 

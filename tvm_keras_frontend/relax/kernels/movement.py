@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from tvm import tirx
 
-from .builder import Expr, Index, Kernel, ceildiv, is_one, item_size, product, splat, unravel
+from .builder import Kernel, item_size, splat
 from .fused import Fused, inside, vector_start
+from .indices import Expr, Index, ceildiv, is_one, product, unravel
 from .nodes import Node
 from .shapes import dot, is_static, is_zero, strides_of
 from .tile import fitting_lanes

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .builder import Index, is_one, plain, product
+from .indices import Index, is_one, plain, product
 from .shapes import Shape, broadcast, same_shape, strides_of, with_rank
 
 _FOLDED = {

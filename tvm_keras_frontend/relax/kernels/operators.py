@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any
 
 from . import channelwise, convolution, gemm, nodes, scans, sorting
-from .builder import literal, plain, product
+from .builder import literal
 from .functions import FLOAT, FUNCTIONS, STORABLE
+from .indices import plain, product
 from .nodes import Node, apply
 from .shapes import Shape, broadcasts_to, is_static, same, same_shape
 from .window import Window

@@ -9,9 +9,10 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from .builder import Expr, Index, Kernel, assuming, ceildiv, item_size, larger, plain, product
+from .builder import Kernel, item_size
 from .calls import tensor_of
 from .functions import STORABLE
+from .indices import Expr, Index, assuming, ceildiv, larger, plain, product
 from .machine import LINE
 from .shapes import Shape, same
 from .subroutines import Subroutines

@@ -10,7 +10,7 @@ from tvm import relax, tirx
 
 from ...cells import Cell
 from ..tags import RECURRENCE, Recurrence
-from .builder import Index, plain
+from .indices import Index, plain
 from .machine import Machine
 from .recurrent_loop import Layer
 from .recurrent_product import Layout

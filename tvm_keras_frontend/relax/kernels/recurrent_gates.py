@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from tvm import tirx
 
 from . import vector
-from .builder import Expr, Kernel
+from .builder import Kernel
 from .functions import FUNCTIONS
+from .indices import Expr
 from .vector import fma, like
 
 _LOG2_E = 1 / math.log(2)

@@ -16,7 +16,8 @@ from tvm import tirx
 from ... import cells
 from ..tags import Recurrence
 from . import vector
-from .builder import Expr, Index, Kernel, Writable, ceildiv, index, larger, plain, smaller, splat
+from .builder import Kernel, Writable, splat
+from .indices import Expr, Index, ceildiv, index, larger, plain, smaller
 from .machine import Machine
 from .recurrent_gates import GateOps, value_of
 from .recurrent_product import SPAN, Layout, Product, Rows

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 from tvm import tirx
 
-from .builder import Array, Expr, Index, Kernel, Writable, ceildiv, index, smaller, splat
+from .builder import Array, Kernel, Writable, splat
+from .indices import Expr, Index, ceildiv, index, smaller
 from .shapes import is_zero
 from .tile import Tile
 

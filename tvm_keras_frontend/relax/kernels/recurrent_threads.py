@@ -13,7 +13,8 @@ from dataclasses import dataclass
 
 from tvm import tirx
 
-from .builder import PARALLEL_WORK, Index, Kernel, ceildiv, index, larger, plain, smaller
+from .builder import PARALLEL_WORK, Kernel
+from .indices import Index, ceildiv, index, larger, plain, smaller
 from .machine import Machine
 from .recurrent_product import Layout
 

@@ -10,19 +10,9 @@ from dataclasses import dataclass
 from tvm import tirx
 
 from . import vector
-from .builder import (
-    Expr,
-    Index,
-    Kernel,
-    ceildiv,
-    index,
-    is_one,
-    plain,
-    smaller,
-    splat,
-    unravel,
-)
+from .builder import Kernel, splat
 from .fused import MEMORY_COST, Fused
+from .indices import Expr, Index, ceildiv, index, is_one, plain, smaller, unravel
 from .nodes import Node
 from .shapes import is_static, quotient
 from .tile import fitting_lanes

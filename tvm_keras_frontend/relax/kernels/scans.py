@@ -6,8 +6,9 @@ import operator
 
 from tvm import tirx
 
-from .builder import Expr, Index, ceildiv, is_one, lanes_of, product, smaller, splat, unravel
+from .builder import lanes_of, splat
 from .fused import Fused
+from .indices import Expr, Index, ceildiv, is_one, product, smaller, unravel
 from .nodes import Node
 from .shapes import quotient
 

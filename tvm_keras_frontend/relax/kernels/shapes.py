@@ -8,7 +8,7 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
-from .builder import Index, index, is_one, plain, product
+from .indices import Index, index, is_one, plain, product
 
 Shape = tuple[Index, ...]
 

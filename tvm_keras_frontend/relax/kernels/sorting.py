@@ -8,21 +8,9 @@ from __future__ import annotations
 from tvm import tirx
 
 from . import nodes, vector
-from .builder import (
-    Expr,
-    Index,
-    Kernel,
-    Writable,
-    assuming,
-    bit_length,
-    ceildiv,
-    index,
-    lanes_of,
-    product,
-    splat,
-    vector_type,
-)
+from .builder import Kernel, Writable, lanes_of, splat, vector_type
 from .fused import Fused, vector_start
+from .indices import Expr, Index, assuming, bit_length, ceildiv, index, product
 from .nodes import Node
 from .shapes import is_static
 

@@ -8,7 +8,8 @@ from typing import Any
 import tvm
 from tvm import relax, s_tir, tirx
 
-from .builder import SCHEDULED, Expr, Index, Kernel, index
+from .builder import SCHEDULED, Kernel
+from .indices import Expr, Index, index
 from .shapes import Shape
 
 _INTERNAL = "keras.subroutine"

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import vector
-from .builder import Expr, Index, Kernel, ceildiv, plain, smaller, splat
+from .builder import Kernel, splat
+from .indices import Expr, Index, ceildiv, plain, smaller
 from .machine import Machine
 
 _CHAINS = 8

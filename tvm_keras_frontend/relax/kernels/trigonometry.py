@@ -8,7 +8,8 @@ from collections.abc import Callable
 from tvm import tirx
 
 from . import vector
-from .builder import Expr, lanes_of, splat
+from .builder import lanes_of, splat
+from .indices import Expr
 from .vector import bits, fma, from_bits, like, polynomial, select, using
 
 # These add up to pi / 2. The first three have so few bits that their small multiples are exact.

@@ -11,7 +11,8 @@ from collections.abc import Callable, Sequence
 
 from tvm import tirx
 
-from .builder import Expr, lanes_of, literal, scalar_type, splat, vector_type
+from .builder import lanes_of, literal, scalar_type, splat, vector_type
+from .indices import Expr
 
 # Adding this rounds to an integer, and leaves that integer plus the exponent bias in the low bits.
 ROUNDER = 1.5 * 2**23 + 127

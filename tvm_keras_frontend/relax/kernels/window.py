@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .builder import Index, ceildiv, larger, smaller
+from .indices import Index, ceildiv, larger, smaller
 from .nodes import Node, stored
 
 

@@ -17,11 +17,12 @@ import numpy as np
 from tvm import tirx
 
 from . import vector
-from .builder import (
+from .builder import Kernel, Writable, splat
+from .fused import Fused, inside, load_or
+from .gemm import prefetcher, row_tiles
+from .indices import (
     Expr,
     Index,
-    Kernel,
-    Writable,
     assuming,
     ceildiv,
     index,
@@ -30,11 +31,8 @@ from .builder import (
     product,
     ravel,
     smaller,
-    splat,
     unravel,
 )
-from .fused import Fused, inside, load_or
-from .gemm import prefetcher, row_tiles
 from .machine import LINE, Machine
 from .nodes import Node
 from .shapes import is_static
