@@ -18,7 +18,7 @@ def peak_flops() -> float:
     """Return float32 operations per second."""
     target = host_target()
     lanes = Machine.of(target).lanes
-    k = Kernel()
+    k = Kernel(tvm.relax.BlockBuilder())
     values = k.param("values", [_SUMS, lanes])
     sums = [k.register(values.load(i * lanes, lanes)) for i in range(_SUMS)]
     factor = k.register(values.load(0, lanes))

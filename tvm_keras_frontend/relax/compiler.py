@@ -14,10 +14,9 @@ from tvm.target import Target
 from .importer import Imported, import_model
 from .kernels import cpu_pipeline, host_target
 from .kernels.builder import item_size
+from .kernels.calls import LARGE_WEIGHT, is_weight
 from .runtime import CompiledModel
 from .signature import Input, Platform, Signature
-
-_LARGE_WEIGHT = 1 << 16
 
 
 def compile(model: Any, shapes: Any = None, target: Any = None) -> CompiledModel:
@@ -75,8 +74,7 @@ def _without_large_weights(main: relax.Function) -> tuple[relax.Function, list[n
     parameters: dict[Any, relax.Var] = {}
 
     def lift(constant: Any) -> Any:
-        is_float = isinstance(constant.ty, relax.TensorType) and str(constant.ty.dtype) == "float32"
-        if not is_float or math.prod(constant.value.shape) < _LARGE_WEIGHT:
+        if not is_weight(constant) or math.prod(constant.value.shape) < LARGE_WEIGHT:
             return constant
         return parameters.setdefault(constant, relax.Var("weight", constant.ty))
 

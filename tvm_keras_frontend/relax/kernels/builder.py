@@ -1,7 +1,7 @@
 """Write a TIR function from Python, with explicit loops, vectors and registers.
 
 Example:
-    k = Kernel()
+    k = Kernel(relax.BlockBuilder())
     x, y = k.param("x", [n, 8]), k.param("y", [n, 8])
     with k.loop(n) as i:
         y.store(i * 8, vector.tanh(x.load(i * 8, 8)))
@@ -16,21 +16,23 @@ from typing import Any
 
 import tvm
 import tvm_ffi
-from tvm import tirx
+from tvm import relax, tirx
 
+from . import subroutines
 from .indices import (
     Expr,
     Index,
     assuming,
     ceildiv,
     index,
+    is_one,
     plain,
     product,
 )
+from .subroutines import SCHEDULED, is_buffer
 
 PARALLEL_WORK = 1 << 17
 """Multiply-adds below which waking a second thread costs more than it saves."""
-SCHEDULED = "tirx.is_scheduled"
 
 
 def lanes_of(value: Expr) -> int:
@@ -128,7 +130,9 @@ def _buffer(name: str, shape: Sequence[Index], dtype: str) -> Expr:
 class Kernel:
     """A TIR function under construction. Statements go into the innermost open `with`."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: relax.BlockBuilder) -> None:
+        self.module = module
+        """Where the subroutines that it calls go."""
         self.params: list[Expr] = []
         self._scopes: list[list[Any]] = [[]]
         self._endings: list[list[Any]] = [[]]
@@ -141,6 +145,10 @@ class Kernel:
         self._scopes[0].insert(0, tirx.DeclBuffer(flat, data=buffer.data))
         return Writable(self, flat, dtype)
 
+    def pointer(self, dtype: str = "float32") -> Writable:
+        """Memory of any length, to be a parameter of a subroutine."""
+        return Writable(self, _buffer("memory", [1 << 40], dtype), dtype)
+
     def scratch(self, size: Index, dtype: str = "float32") -> Writable:
         """Uninitialised memory from the thread's pool, until the end of the open scope."""
         # Not an AllocBuffer, whose uses TIR's passes take seconds to analyse.
@@ -148,11 +156,13 @@ class Kernel:
         length = index(size * item_size(dtype)).astype("uint64")
         memory = tirx.TVMBackendAllocWorkspace(*cpu, length, *float32)
         pointer = tirx.Var("memory", memory.ty)
-        buffer = _buffer("scratch", [1 << 40], dtype)
+        array = self.pointer(dtype)
         self.emit(tirx.Bind(pointer, memory))
-        self.emit(tirx.DeclBuffer(buffer, data=tirx.reinterpret(buffer.data.ty, pointer)))
+        self.emit(
+            tirx.DeclBuffer(array.buffer, data=tirx.reinterpret(array.buffer.data.ty, pointer))
+        )
         self._endings[-1].insert(0, tirx.Evaluate(tirx.TVMBackendFreeWorkspace(*cpu, pointer)))
-        return Writable(self, buffer, dtype)
+        return array
 
     def stack(self, size: int, dtype: str = "float32") -> Writable:
         """Uninitialised memory on the stack."""
@@ -217,6 +227,20 @@ class Kernel:
     def emit(self, statement: Any) -> None:
         self._scopes[-1].append(statement)
 
+    def call(self, subroutine: tvm.ir.GlobalVar, arguments: Sequence[Expr | Index]) -> None:
+        """Call a subroutine with pointers and scalars, and pass on any error that it raises."""
+
+        def passed(x: Expr) -> Expr:
+            if isinstance(x.ty, tvm.ir.PointerType):
+                return tirx.reinterpret("handle", x)
+            # TIR would narrow a small index to 32 bits, and not the parameter.
+            return x if isinstance(x, tirx.IntImm) else self.register(x).get()
+
+        values, status = [passed(index(x)) for x in arguments], tirx.Var("status", "int32")
+        self.emit(tirx.Bind(status, tvm.ir.Call(subroutine, values, ret_ty=status.ty)))
+        with self.when(status != 0):
+            self.emit(tirx.Evaluate(tirx.tvm_throw_last_error()))
+
     @contextmanager
     def _scope(self, wrap: Callable[[Any], Any]) -> Iterator[None]:
         self._scopes.append([])
@@ -268,27 +292,44 @@ class Kernel:
         with self._scope(lambda body: tirx.IfThenElse(branch.condition, branch.then_case, body)):
             yield
 
+    @contextmanager
+    def on_all_threads(self) -> Iterator[None]:
+        """Statements that each thread runs, with its own part of any parallel loop among them."""
+        with self.attribute("pragma_parallel_launch_point"):
+            yield
+
     def parallel(self, extent: Index, body: Callable[[Index], None], *, work: Index) -> None:
         """Run `body(i)` for each `i` below `extent`, on all threads if that pays.
 
         `work` is the cost of the whole loop in multiply-adds. Where it depends on the shapes,
-        the choice is made at run time and `body` is called twice. These loops do not nest.
+        the choice is made at run time. These loops do not nest.
         """
-
-        def run(kind: tirx.ForKind) -> None:
-            with self.loop(extent, kind) as i:
+        pays = assuming(work) >= PARALLEL_WORK
+        if pays or isinstance(plain(work), int) or is_one(extent):
+            with self.loop(extent, tirx.ForKind.PARALLEL if pays else tirx.ForKind.SERIAL) as i:
                 body(i)
+            return
 
-        # Threads cost about a microsecond: not worth a second copy of a kernel that takes longer.
-        if assuming(work) >= PARALLEL_WORK:
-            run(tirx.ForKind.PARALLEL)
-        elif isinstance(plain(work), int):
-            run(tirx.ForKind.SERIAL)
-        else:
-            with self.when(work >= PARALLEL_WORK):
-                run(tirx.ForKind.PARALLEL)
-            with self.otherwise():
-                run(tirx.ForKind.SERIAL)
+        first, count = (tirx.Var(name, "int64") for name in ("first", "count"))
+        with self.loop(count) as i:
+            body(self.let(first + i))
+        part = self._scopes[-1].pop()
+        parameters = subroutines.free_variables(part)
+        name = self.module.add_func(subroutines.define("part", part, parameters), "part")
+
+        def run(values: dict[Expr, Index]) -> None:
+            given = [x.data if is_buffer(x) else values.get(x, x) for x in parameters]
+            self.call(name, given)
+
+        with self.when(work < PARALLEL_WORK):
+            run({first: 0, count: extent})
+        with self.otherwise(), self.on_all_threads():
+            # LLVM removes this loop, and leaves the range that the thread was given.
+            taken, end = self.register(index(0)), self.register(index(0))
+            with self.loop(extent, tirx.ForKind.PARALLEL) as i:
+                taken.set(taken.get() + 1)
+                end.set(index(i + 1))
+            run({first: end.get() - taken.get(), count: taken.get()})
 
     def body(self) -> Any:
         """The statements so far."""

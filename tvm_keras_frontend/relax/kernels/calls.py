@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import tvm
 from tvm import relax, s_tir
 
 from .builder import Kernel
@@ -13,6 +14,14 @@ from .shapes import Shape
 
 Rewrite = Callable[[list[Any], Any], list[Any]]
 """From a sequence's bindings and its result, to new bindings."""
+LARGE_WEIGHT = 1 << 16
+"""Elements from which a weight is worth an array of its own."""
+
+
+def is_weight(expr: Any) -> bool:
+    """Whether an expression is a constant float32 tensor."""
+    is_tensor = isinstance(expr, tvm.ir.GenericConst) and isinstance(expr.ty, relax.TensorType)
+    return is_tensor and str(expr.ty.dtype) == "float32"
 
 
 def tensor_of(ty: Any) -> tuple[Shape, str] | None:

@@ -29,8 +29,8 @@ _STRETCH = 2048
 class Fused:
     """What a kernel's generator works with. It hands each finished vector to `store`."""
 
-    def __init__(self, group: Group, machine: Machine) -> None:
-        self.k, self.machine, self.columns = Kernel(), machine, group.columns
+    def __init__(self, k: Kernel, group: Group, machine: Machine) -> None:
+        self.k, self.machine, self.columns = k, machine, group.columns
         self.group = group
         self.inputs: dict[Node, Writable] = {}
         self._epilogue = [node for node in group.members if node.op == "apply"]
@@ -143,9 +143,7 @@ class Fused:
                 with self.k.loop(smaller(step, count - piece * step)) as i:
                     body(row, vector_start(piece * step + i, lanes, size), lanes)
 
-            # Rows too short for a vector are not worth a second copy of the loop.
-            narrow = lanes == 1 and not is_static(size)
-            self.k.parallel(rows * pieces, task, work=0 if narrow else self.work())
+            self.k.parallel(rows * pieces, task, work=self.work())
 
         # The parts of a longer vector hide each other's latency in a long computation.
         parts = 1 if self.cost <= _INLINE_COST else _PARTS

@@ -246,7 +246,7 @@ def multiply(
             row_tiles(k, tiling.rows, count, blocking.rest, body, last=block >= blocking.blocks - 1)
 
         # With few rows the time goes into reading the weights.
-        work = f.work(depth) + right.node.size * 3 if lanes > 1 or is_static(columns) else 0
+        work = f.work(depth) + right.node.size * 3
         k.parallel(product(tasks), task, work=work)
 
     f.by_width(columns, run)

@@ -7,9 +7,9 @@ from typing import Any
 
 import tvm
 import tvm_ffi
-from tvm import s_tir, tirx
+from tvm import relax, s_tir, tirx
 
-from .builder import SCHEDULED, Kernel, scalar_type
+from .builder import Kernel, scalar_type
 from .fused import MEMORY_COST, by_width, vector_start
 from .indices import (
     Expr,
@@ -24,6 +24,7 @@ from .indices import (
     unravel,
 )
 from .machine import Machine
+from .subroutines import SCHEDULED
 
 
 @dataclass(frozen=True)
@@ -153,14 +154,13 @@ def _emit(k: Kernel, nest: _Nest, machine: Machine) -> None:
     k.parallel(product(list(outer.values())), task, work=work)
 
 
-def _schedule(function: Any, machine: Machine) -> Any:
+def _schedule(k: Kernel, function: Any, machine: Machine) -> Any:
     root = function.body
     if function.attrs.get(SCHEDULED) or not isinstance(root, s_tir.SBlockRealize):
         return function
     nests = [_read_nest(statement) for statement in tirx.stmt_list(root.block.body)]
     if root.block.iter_vars or root.block.match_buffers or None in nests:
         return function
-    k = Kernel()
     for buffer in root.block.alloc_buffers:
         k.emit(tirx.AllocBuffer(buffer))
     for nest in filter(None, nests):
@@ -170,8 +170,8 @@ def _schedule(function: Any, machine: Machine) -> Any:
 
 def schedule_the_rest(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     """Schedule each TIR function that is made of plain loop nests."""
-    mod = mod.clone()
+    builder = relax.BlockBuilder(mod)
     for name, function in mod.functions_items():
         if isinstance(function, tirx.PrimFunc):
-            mod[name] = _schedule(function, machine)
-    return tirx.transform.ConvertSSA()(mod)
+            builder.update_func(name, _schedule(Kernel(builder), function, machine))
+    return tirx.transform.ConvertSSA()(builder.get())

@@ -6,19 +6,31 @@ is more than the kernel takes in a small model or a step of a recurrent cell.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tvm
 from tvm import relax, tirx
 
 from ..tags import Loop
 from .builder import Kernel, Writable
-from .calls import as_callee, bind_call, bindings_of, rewrite_sequences, sequence_of, tensor_type
+from .calls import (
+    LARGE_WEIGHT,
+    as_callee,
+    bind_call,
+    bindings_of,
+    is_weight,
+    rewrite_sequences,
+    sequence_of,
+    tensor_type,
+)
+from .direct_calls import DirectCalls
 from .indices import Expr, Index, index
+from .machine import LINE
 from .program import Memory, Program, memory_like
 from .shapes import quotient, same_shape
-from .subroutines import Subroutines
 
 
 def link(mod: tvm.IRModule) -> tvm.IRModule:
@@ -36,6 +48,31 @@ def _declare(k: Kernel, memories: Sequence[Memory]) -> dict[Memory, Writable]:
     return {memory: k.param("x", memory.shape, memory.dtype) for memory in memories}
 
 
+def _addresses(arrays: dict[Memory, Writable]) -> dict[Memory, Expr]:
+    return {memory: array.address(0) for memory, array in arrays.items()}
+
+
+def _declare_inputs(k: Kernel, inputs: dict[Any, Memory]) -> tuple[list[Any], dict[Memory, Expr]]:
+    """The arguments to pass for some tensors, and the address of each tensor.
+
+    Small weights go as one argument, since each argument's checks take time to compile and to run.
+    """
+    small = {
+        memory: np.from_dlpack(x.value).ravel()
+        for x, memory in inputs.items()
+        if is_weight(x) and memory.size < LARGE_WEIGHT
+    }
+    others = {x: memory for x, memory in inputs.items() if memory not in small}
+    addresses = _addresses(_declare(k, list(others.values())))
+    if not small:
+        return list(others), addresses
+    parts = [np.pad(values, (0, -values.size % LINE)) for values in small.values()]
+    *starts, size = itertools.accumulate(map(len, parts), initial=0)
+    bundle = k.param("weights", [size])
+    addresses |= zip(small, map(bundle.address, starts), strict=True)
+    return [*others, relax.const(np.concatenate(parts))], addresses
+
+
 def _copy(k: Kernel, target: Expr, source: Expr, size: Index) -> None:
     k.emit(tirx.Evaluate(tirx.call_extern("handle", "memcpy", target, source, index(size))))
 
@@ -43,7 +80,7 @@ def _copy(k: Kernel, target: Expr, source: Expr, size: Index) -> None:
 class _Linker:
     def __init__(self, mod: tvm.IRModule) -> None:
         self.builder = relax.BlockBuilder(mod)
-        self._subroutines = Subroutines(mod, self.builder)
+        self._direct = DirectCalls(mod)
 
     def _call(
         self, k: Kernel, program: Program, inputs: Sequence[Any], outputs: Sequence[Memory]
@@ -57,12 +94,12 @@ class _Linker:
         values = [*(binding.value for binding in bindings), result]
         last_use = {var: i for i, x in enumerate(values) for var in relax.analysis.free_vars(x)}
         linked: list[Any] = []
-        program = Program(self._subroutines)
+        program = Program(self._direct)
         for i, binding in enumerate([*bindings, None]):
             if not program.add(binding):
                 needed = [var for var in program.bound if last_use.get(var, -1) >= i]
                 linked += [*self._run(program, needed), binding]
-                program = Program(self._subroutines)
+                program = Program(self._direct)
         return linked[:-1]
 
     def _run(self, program: Program, needed: Sequence[Any]) -> list[Any]:
@@ -72,11 +109,12 @@ class _Linker:
         outputs = [memory for memory in dict.fromkeys(wanted) if memory not in owners]
         bindings: list[Any] = []
         if outputs:
-            k = Kernel()
-            arrays = _declare(k, [*outputs, *owners])
-            addresses = {memory: array.address(0) for memory, array in arrays.items()}
-            program.emit(k, addresses | program.allocate(k, arrays))
-            bindings, results = self._call(k, program, list(program.inputs), outputs)
+            k = Kernel(self.builder)
+            addresses = _addresses(_declare(k, outputs))
+            inputs, given = _declare_inputs(k, program.inputs)
+            addresses |= given
+            program.emit(k, addresses | program.allocate(k, addresses))
+            bindings, results = self._call(k, program, inputs, outputs)
             owners |= zip(outputs, results, strict=True)
 
         def view(memory: Memory, ty: Any) -> Any:
@@ -92,7 +130,7 @@ class _Linker:
 
     def loop(self, function: Any, step: Any, loop: Loop) -> Any:
         """`function` as a TIR loop, if kernels compute all the results of its `step`."""
-        program, result = Program(self._subroutines), relax.Var("result", step.ret_ty)
+        program, result = Program(self._direct), relax.Var("result", step.ret_ty)
         bindings = [*bindings_of(step.body), relax.VarBinding(result, step.body.body)]
         tensors = step.params[:-1]
         if not all(map(program.add, bindings)) or not all(memory_like(x.ty) for x in tensors):
@@ -102,7 +140,7 @@ class _Linker:
         if set(after) & set(program.inputs.values()):
             return None
 
-        k, positions = Kernel(), function.params[0]
+        k, positions = Kernel(self.builder), function.params[0]
         (count,) = positions.ty.shape.values
         steps = Memory((count,), position.dtype)
         finals = [Memory(memory.shape, memory.dtype) for memory in initial]
@@ -110,7 +148,7 @@ class _Linker:
         collected = [Memory((batch, count, *item), initial[0].dtype)] if loop.collects else []
         inputs = {positions: steps} | {x: m for x, m in program.inputs.items() if m is not position}
         arrays = _declare(k, [*finals, *collected, *inputs.values()])
-        addresses = {memory: array.address(0) for memory, array in arrays.items()}
+        addresses = _addresses(arrays)
 
         k.require(count > 0, "A recurrent layer needs at least one step")
         addresses |= program.allocate(k, [position, *arrays], kept=after)

@@ -11,6 +11,7 @@ from tvm import relax
 
 from ..tags import ELEMENTWISE
 from . import channelwise, convolution, gemm, movement, nodes, operators, reduction, scans, sorting
+from .builder import Kernel
 from .calls import as_callee, bind_call, rewrite_sequences, sequence_of, tensor_of, tensor_type
 from .functions import FLOAT, STORABLE
 from .fused import Fused
@@ -154,7 +155,7 @@ class _Lowering:
 
     def kernel(self, group: Group) -> tuple[Any, list[Node], list[Any]]:
         """A group's function, the tensors that it reads, and the sizes that it must be told."""
-        f, main = Fused(group, self._machine), group.members[0]
+        f, main = Fused(Kernel(self.builder), group, self._machine), group.members[0]
         _GENERATORS[main.op](f, main)
         involved = [*(x for node in group.members for x in (node, *node.inputs)), *f.inputs]
         function, sizes = as_callee(

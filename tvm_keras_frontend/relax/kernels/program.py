@@ -11,11 +11,11 @@ from tvm import relax
 
 from .builder import Kernel, item_size
 from .calls import tensor_of
+from .direct_calls import DirectCalls
 from .functions import STORABLE
 from .indices import Expr, Index, assuming, ceildiv, larger, plain, product
 from .machine import LINE
 from .shapes import Shape, same
-from .subroutines import Subroutines
 
 _DTYPES = STORABLE | {"float16", "float64"}
 _TYPICAL_SIZE = 32
@@ -61,8 +61,8 @@ def memory_like(ty: Any) -> Memory | None:
 class Program:
     """A run of Relax bindings that only call kernels, and rename or reshape their results."""
 
-    def __init__(self, subroutines: Subroutines) -> None:
-        self._subroutines = subroutines
+    def __init__(self, direct: DirectCalls) -> None:
+        self._direct = direct
         self._calls: list[_Call] = []
         self.inputs: dict[Any, Memory] = {}
         self.bound: dict[Any, Memory | list[Memory]] = {}
@@ -102,7 +102,7 @@ class Program:
             return (
                 self.memory(value.args[0]) if old and new and same(old.bytes, new.bytes) else None
             )
-        if operator == "relax.call_tir" and self._subroutines.can_call(value.args[0]):
+        if operator == "relax.call_tir" and self._direct.can_call(value.args[0]):
             return self._call(value.args[0], value.args[1].fields, var.ty)
         return None
 
@@ -113,7 +113,7 @@ class Program:
         if len(results) < len(types) or not all(memory_like(x.ty) for x in tensors):
             return None
         given = [x if isinstance(x.ty, tvm.ir.PrimType) else x.ty.shape.values for x in arguments]
-        sizes = self._subroutines.sizes(kernel, given + [memory.shape for memory in results])
+        sizes = self._direct.sizes(kernel, given + [memory.shape for memory in results])
         self._calls.append(_Call(kernel, [*map(self.memory, tensors), *results], sizes))
         return results if isinstance(ty, relax.TupleType) else results[0]
 
@@ -154,7 +154,7 @@ class Program:
     def emit(self, k: Kernel, addresses: dict[Memory, Expr]) -> None:
         for call in self._calls:
             pointers = [addresses[memory] for memory in call.memories]
-            self._subroutines.call(k, call.kernel, pointers, call.sizes)
+            self._direct.call(k, call.kernel, pointers, call.sizes)
 
 
 def _best_fit(free: list[_Slot], need: int) -> _Slot:

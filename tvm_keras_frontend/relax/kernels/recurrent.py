@@ -10,6 +10,7 @@ from tvm import relax, tirx
 
 from ...cells import Cell
 from ..tags import RECURRENCE, Recurrence
+from .builder import Kernel
 from .indices import Index, plain
 from .machine import Machine
 from .recurrent_loop import Layer
@@ -51,7 +52,8 @@ class _Swapper(relax.PyExprMutator):
 
         cell = _outline(spec, given["kernel"][0], given["recurrent_kernel"][0])
         batch, steps, _ = _shape(given["x"][0])
-        layer = Layer(spec, cell, self.machine, _own(batch, "batch"), _own(steps, "steps"))
+        sizes = _own(batch, "batch"), _own(steps, "steps")
+        layer = Layer(Kernel(self.builder_), spec, cell, self.machine, *sizes)
         packed = [
             self._pack(given[role], layout, cell.columns(matrix.gates))
             for matrix in layer.matrices

@@ -62,11 +62,17 @@ class Layer:
     """The kernel's signature: x, any mask, any initial states, the `matrices`, the results."""
 
     def __init__(
-        self, spec: Recurrence, cell: cells.Cell, machine: Machine, batch: Index, steps: Index
+        self,
+        k: Kernel,
+        spec: Recurrence,
+        cell: cells.Cell,
+        machine: Machine,
+        batch: Index,
+        steps: Index,
     ) -> None:
         self.spec, self.cell, self.machine = spec, cell, machine
         self.batch, self.steps = batch, steps = plain(batch), plain(steps)
-        self.k = k = Kernel()
+        self.k = k
         self.matrices = matrices(spec, cell, machine)
         self.x = k.param("x", [batch, steps, len(cell.kernel)])
         self.mask = k.param("mask", [batch, steps], "bool") if "mask" in spec.arguments else None
@@ -110,8 +116,11 @@ class _Pass:
         self.k, self.cell, self.spec = layer.k, layer.cell, layer.spec
         self.lanes = layer.machine.lanes
         self.ops = GateOps(self.k)
+        zeros = self.k.stack(SPAN * self.lanes)
+        with self.k.loop(SPAN) as i:
+            zeros.store(i * self.lanes, splat(0.0, self.lanes))
         self.projection, *self.phases = (
-            Product(self.k, matrix.layout, weights, bias[0] if bias else None, share.direction)
+            Product(self.k, matrix.layout, weights, next(iter(bias), None), share.direction, zeros)
             for matrix, (weights, *bias) in zip(layer.matrices, layer.weights, strict=True)
         )
         self.chunk_rows = smaller(layer.batch * layer.steps, MAX_ROWS)

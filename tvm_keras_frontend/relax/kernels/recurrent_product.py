@@ -8,13 +8,15 @@ serves every batch: the fewer the rows of a tile, the more panels it covers.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from tvm import tirx
+from tvm import relax, tirx
 
+from . import subroutines
 from .builder import Array, Kernel, Writable, splat
 from .indices import Expr, Index, ceildiv, index, smaller
 from .shapes import is_zero
@@ -81,6 +83,9 @@ class Rows:
     def load(self, row: Index, column: Index, lanes: int = 1) -> Expr:
         return self.array.load(self.start + row * self.stride + column, lanes)
 
+    def address(self, row: Index, column: Index) -> Expr:
+        return self.array.address(self.start + row * self.stride + column)
+
     def store(self, row: Index, column: Index, value: Expr) -> None:
         self.array.store(self.start + row * self.stride + column, value)
 
@@ -94,6 +99,8 @@ class Product:
     weights: Writable
     bias: Array | None
     direction: Index
+    zeros: Array
+    """`SPAN` vectors, which stand in for a missing bias."""
 
     def emit(
         self,
@@ -164,29 +171,43 @@ class Product:
         vectors: int,
         parity: Index,
     ) -> None:
-        k, lanes = self.k, self.layout.lanes
-        panels, depth, width = self.layout.shape
+        k, (panels, depth, width) = self.k, self.layout.shape
         packed = k.let(self.direction * panels + panel)
+        function = _tile(height, vectors, self.layout.lanes)
+        pointers = [
+            left.address(top, 0),
+            self.weights.address(packed * depth * width),
+            self.bias.address(packed * width) if self.bias else self.zeros.address(0),
+            result.address(top, panel * width),
+        ]
+        backwards = parity if depth * self.layout.columns <= _NEAR_L1 else 0
+        sizes = [left.stride, result.stride, depth, backwards]
+        k.call(k.module.add_func(function, f"tile_{height}x{vectors}"), [*pointers, *sizes])
 
-        def weight(number: int, d: Index) -> Expr:
-            line = (packed + number // _PANEL) * depth + d
-            return self.weights.load(line * width + number % _PANEL * lanes, lanes)
 
-        def value(row: int, d: Index) -> Expr:
-            return splat(left.load(top + row, d), lanes)
+@functools.cache
+def _tile(height: int, vectors: int, lanes: int) -> tirx.PrimFunc:
+    """A tile as a subroutine of any depth, which all the recurrent layers of a model share."""
+    k, width = Kernel(relax.BlockBuilder()), _PANEL * lanes
+    left, weights, bias, result = arrays = [k.pointer() for _ in range(4)]
+    down, result_down, depth, backwards = sizes = [tirx.Var("size", "int64") for _ in range(4)]
 
-        # A tile holds its second operand in registers, so that must be the shorter one.
-        wide = vectors > _PANEL
-        if wide:
-            backwards = parity if depth * self.layout.columns <= _NEAR_L1 else 0
-            tile = Tile(k, vectors, height, lanes)
-            tile.accumulate(depth, weight, lambda d, row: value(row, d), backwards=backwards)
-        else:
-            tile = Tile(k, height, vectors, lanes)
-            tile.accumulate(depth, value, lambda d, number: weight(number, d))
-        for row in range(height):
-            for number in range(vectors):
-                total = tile.result(number, row) if wide else tile.result(row, number)
-                if self.bias is not None:
-                    total += self.bias.load(packed * width + number * lanes, lanes)
-                result.store(top + row, panel * width + number * lanes, total)
+    def weight(number: int, d: Index) -> Expr:
+        return weights.load((number // _PANEL * depth + d) * width + number % _PANEL * lanes, lanes)
+
+    def value(row: int, d: Index) -> Expr:
+        return splat(left.load(row * down + d), lanes)
+
+    # A tile holds its second operand in registers, so that must be the shorter one.
+    wide = vectors > _PANEL
+    if wide:
+        tile = Tile(k, vectors, height, lanes, lambda number, _: bias.load(number * lanes, lanes))
+        tile.accumulate(depth, weight, lambda d, row: value(row, d), backwards=backwards)
+    else:
+        tile = Tile(k, height, vectors, lanes, lambda _, number: bias.load(number * lanes, lanes))
+        tile.accumulate(depth, value, lambda d, number: weight(number, d))
+    for row in range(height):
+        for number in range(vectors):
+            total = tile.result(number, row) if wide else tile.result(row, number)
+            result.store(row * result_down + number * lanes, total)
+    return subroutines.define("tile", k.body(), [*(x.buffer for x in arrays), *sizes])

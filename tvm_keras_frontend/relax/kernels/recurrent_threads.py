@@ -70,7 +70,7 @@ def shares(
             yield share
         return
 
-    with _pragma(k, "launch_point"):
+    with k.on_all_threads():
         thread, threads = _identify(k)
         team: Index = 1
         if teams_pay:

@@ -77,12 +77,24 @@ class Tiling:
 class Tile:
     """Sums held in registers. A small tile keeps several partial sums, to hide latency."""
 
-    def __init__(self, k: Kernel, rows: int, vectors: int, lanes: int) -> None:
+    def __init__(
+        self,
+        k: Kernel,
+        rows: int,
+        vectors: int,
+        lanes: int,
+        initial: Callable[[int, int], Expr] | None = None,
+    ) -> None:
+        """The sums start at `initial(row, vector)`, or at zero."""
         self._k, self._rows, self._vectors, self._lanes = k, rows, vectors, lanes
         copies = min(UNROLL, max(1, _CHAINS // (rows * vectors)))
+
+        def start(copy: int, row: int, number: int) -> Expr:
+            return initial(row, number) if initial and not copy else splat(0.0, lanes)
+
         self._sums = [
-            [[k.register(splat(0.0, lanes)) for _ in range(vectors)] for _ in range(rows)]
-            for _ in range(copies)
+            [[k.register(start(copy, row, v)) for v in range(vectors)] for row in range(rows)]
+            for copy in range(copies)
         ]
 
     def accumulate(
