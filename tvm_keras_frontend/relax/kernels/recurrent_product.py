@@ -19,7 +19,6 @@ from tvm import relax, tirx
 from . import subroutines
 from .builder import Array, Kernel, Writable, splat
 from .indices import Expr, Index, ceildiv, index, smaller
-from .shapes import is_zero
 from .tile import Tile
 
 _PANEL = 3
@@ -129,25 +128,37 @@ class Product:
             bands.append((height, row, tiles))
             row = k.let(row + tiles * height)
 
-        def cover(band: tuple[int, Index, Index], start: Index, count: Index, vectors: int) -> None:
-            height, top, tiles = band
-            if not is_zero(count) and not is_zero(tiles):
-                with k.grid([count, tiles]) as (i, j):
-                    panel = k.let(start // _PANEL + i * (vectors // _PANEL))
-                    row = k.let(top + j * height)
-                    self._tile(left, result, row, height, panel, vectors, parity)
-
         first, end = (k.let(ceildiv(number, SPAN)) for number in self._vectors(blocks))
+        backwards = parity if layout.depth * layout.columns <= _NEAR_L1 else 0
+
+        def cover(
+            top: Index, tiles: Index, height: int, start: Index, count: Index, vectors: int
+        ) -> None:
+            _, depth, width = layout.shape
+            column = start * layout.lanes
+            packed = self.direction * layout.shape[0] * width + column
+            pointers = [
+                left.address(top, 0),
+                self.weights.address(packed * depth),
+                self.bias.address(packed) if self.bias else self.zeros.address(0),
+                result.address(top, column),
+            ]
+            name = k.module.add_func(
+                _tiles(height, vectors, layout.lanes), f"tiles_{height}x{vectors}"
+            )
+            k.call(name, [*pointers, left.stride, result.stride, depth, backwards, tiles, count])
+
         with k.loop(end - first) as i:
             start = k.let((first + i + parity * (end - first - 1 - 2 * i)) * SPAN)
             length = k.let(smaller(layout.vectors - start, SPAN))
-            for band in bands:
-                width = max(SPAN // band[0] // _PANEL, 1) * _PANEL
-                if layout.vectors >= width:
-                    cover(band, start, length // width, width)
-                if rest := layout.vectors % width:
-                    with k.when(length < SPAN):
-                        cover(band, layout.vectors - rest, 1, rest)
+            for height, top, tiles in bands:
+                width = max(SPAN // height // _PANEL, 1) * _PANEL
+                with k.when(tiles > 0):
+                    if layout.vectors >= width:
+                        cover(top, tiles, height, start, length // width, width)
+                    if rest := layout.vectors % width:
+                        with k.when(length < SPAN):
+                            cover(top, tiles, height, layout.vectors - rest, 1, rest)
 
     def _vectors(self, blocks: tuple[Index, Index]) -> list[Index]:
         return [smaller(block * self.layout.gates, self.layout.vectors) for block in blocks]
@@ -161,53 +172,37 @@ class Product:
             at = self.direction * panels * width + column
             result.store(row, column, self.bias.load(at, lanes) if self.bias else splat(0.0, lanes))
 
-    def _tile(
-        self,
-        left: Rows,
-        result: Rows,
-        top: Index,
-        height: int,
-        panel: Index,
-        vectors: int,
-        parity: Index,
-    ) -> None:
-        k, (panels, depth, width) = self.k, self.layout.shape
-        packed = k.let(self.direction * panels + panel)
-        function = _tile(height, vectors, self.layout.lanes)
-        pointers = [
-            left.address(top, 0),
-            self.weights.address(packed * depth * width),
-            self.bias.address(packed * width) if self.bias else self.zeros.address(0),
-            result.address(top, panel * width),
-        ]
-        backwards = parity if depth * self.layout.columns <= _NEAR_L1 else 0
-        sizes = [left.stride, result.stride, depth, backwards]
-        k.call(k.module.add_func(function, f"tile_{height}x{vectors}"), [*pointers, *sizes])
-
 
 @functools.cache
-def _tile(height: int, vectors: int, lanes: int) -> tirx.PrimFunc:
-    """A tile as a subroutine of any depth, which all the recurrent layers of a model share."""
+def _tiles(height: int, vectors: int, lanes: int) -> tirx.PrimFunc:
+    """A subroutine for a grid of tiles of any depth, which all the layers of a model share."""
     k, width = Kernel(relax.BlockBuilder()), _PANEL * lanes
     left, weights, bias, result = arrays = [k.pointer() for _ in range(4)]
-    down, result_down, depth, backwards = sizes = [tirx.Var("size", "int64") for _ in range(4)]
+    sizes = [tirx.Var("size", "int64") for _ in range(6)]
+    left_stride, result_stride, depth, backwards, down, across = sizes
 
-    def weight(number: int, d: Index) -> Expr:
-        return weights.load((number // _PANEL * depth + d) * width + number % _PANEL * lanes, lanes)
+    with k.grid([across, down]) as (i, j):
+        column, top = k.let(i * vectors * lanes), k.let(j * height)
 
-    def value(row: int, d: Index) -> Expr:
-        return splat(left.load(row * down + d), lanes)
+        def weight(number: int, d: Index) -> Expr:
+            line = number // _PANEL * depth + d
+            return weights.load(column * depth + line * width + number % _PANEL * lanes, lanes)
 
-    # A tile holds its second operand in registers, so that must be the shorter one.
-    wide = vectors > _PANEL
-    if wide:
-        tile = Tile(k, vectors, height, lanes, lambda number, _: bias.load(number * lanes, lanes))
-        tile.accumulate(depth, weight, lambda d, row: value(row, d), backwards=backwards)
-    else:
-        tile = Tile(k, height, vectors, lanes, lambda _, number: bias.load(number * lanes, lanes))
-        tile.accumulate(depth, value, lambda d, number: weight(number, d))
-    for row in range(height):
-        for number in range(vectors):
+        def value(row: int, d: Index) -> Expr:
+            return splat(left.load((top + row) * left_stride + d), lanes)
+
+        def initial(number: int) -> Expr:
+            return bias.load(column + number * lanes, lanes)
+
+        # A tile holds its second operand in registers, so that must be the shorter one.
+        wide = vectors > _PANEL
+        if wide:
+            tile = Tile(k, vectors, height, lanes, lambda number, _: initial(number))
+            tile.accumulate(depth, weight, lambda d, row: value(row, d), backwards=backwards)
+        else:
+            tile = Tile(k, height, vectors, lanes, lambda _, number: initial(number))
+            tile.accumulate(depth, value, lambda d, number: weight(number, d))
+        for row, number in np.ndindex(height, vectors):
             total = tile.result(number, row) if wide else tile.result(row, number)
-            result.store(row * result_down + number * lanes, total)
-    return subroutines.define("tile", k.body(), [*(x.buffer for x in arrays), *sizes])
+            result.store((top + row) * result_stride + column + number * lanes, total)
+    return subroutines.define("tiles", k.body(), [*(x.buffer for x in arrays), *sizes])
