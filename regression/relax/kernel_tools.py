@@ -43,7 +43,7 @@ def runner(mod, machine=None):
     return lambda *arrays: [y.numpy() for y in main(*map(tvm.runtime.tensor, arrays))]
 
 
-def kernels_of(mod):
+def kernels_of(mod, subroutines=False):
     """The kernels by name, as they are before linking, without the one that computes sizes."""
     with host_target(), mock.patch.object(pipeline, "link", lambda mod: mod):
         lowered = cpu_pipeline()(mod)
@@ -51,6 +51,7 @@ def kernels_of(mod):
         name.name_hint: function
         for name, function in lowered.functions_items()
         if isinstance(function, tirx.PrimFunc) and "shape_func" not in name.name_hint
+        if subroutines or "global_symbol" in function.attrs
     }
 
 

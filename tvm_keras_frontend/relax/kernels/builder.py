@@ -91,9 +91,7 @@ class Writable(Array):
 
     def prefetch(self, at: Index, locality: int = 3) -> None:
         """Ask for a cache line, in L1 (3) or L2 (2). `at` may be out of bounds."""
-        flags = [tirx.const(flag, "int32") for flag in (0, locality, 1)]
-        call = tirx.call_llvm_intrin("void", "llvm.prefetch", self.address(at), *flags)
-        self._kernel.emit(tirx.Evaluate(call))
+        self._kernel.emit(subroutines.prefetch(self.address(at), locality))
 
 
 class Register:

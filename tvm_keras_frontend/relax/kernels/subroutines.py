@@ -21,6 +21,12 @@ def is_buffer(parameter: Any) -> bool:
     return isinstance(parameter.ty, tirx.BufferType)
 
 
+def prefetch(address: Expr, locality: int = 3) -> Any:
+    """A statement that asks for a cache line, in L1 (3) or L2 (2). Any address will do."""
+    flags = [tirx.const(flag, "int32") for flag in (0, locality, 1)]
+    return tirx.Evaluate(tirx.call_llvm_intrin("void", "llvm.prefetch", address, *flags))
+
+
 def free_variables(body: Any) -> list[Expr]:
     """The parameters that a statement needs to become a subroutine."""
     used = tirx.analysis.undefined_vars(body)
@@ -30,6 +36,9 @@ def free_variables(body: Any) -> list[Expr]:
 def define(name: str, body: Any, parameters: Sequence[Expr]) -> tirx.PrimFunc:
     """A function of scalars, and of pointers to buffers that do not overlap."""
     pointers = {x: tirx.Var("data", "handle") for x in parameters if is_buffer(x)}
+    # LLVM would move a load at a fixed offset into the caller, with TVM's claim that it aliases no
+    # other buffer, and so lose the caller's store. Any other use of the pointer prevents that.
+    body = tirx.SeqStmt([*(prefetch(x.data) for x in pointers), body]) if pointers else body
     statements = [
         *(tirx.DeclBuffer(x, data=tirx.reinterpret(x.data.ty, p)) for x, p in pointers.items()),
         # This keeps LLVM from inlining the body, and tells it that the buffers do not overlap.
