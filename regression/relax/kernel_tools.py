@@ -62,6 +62,15 @@ def assert_close(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
 
 
+def softmax(x, axis=-1):
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def standardise(x, axes, epsilon=1e-3):
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
+
+
 def taps(x, size, strides, dilation, padding, fill=0.0):
     """For each tap of a channels-last window: its coordinates, and what it sees."""
     rank = len(size)

@@ -116,7 +116,7 @@ def dense_cells(
         return [ops.concatenate(outputs, -1) if len(outputs) > 1 else outputs[0], *finals]
 
     activation, recurrent_activation = _activation_names(first)
-    if x.dtype != "float32" or not activation or not recurrent_activation:
+    if not activation or not recurrent_activation:
         return body(arguments)
     spec = tags.Recurrence(
         kind=first.kind,

@@ -24,7 +24,7 @@ ACTIVATIONS = (
 class Recurrence:
     """What a Relax function computes, stored as its attribute `RECURRENCE`.
 
-    The function runs one float32 cell over `x`, of shape (batch, steps, features), in one or two
+    The function runs one cell over `x`, of shape (batch, steps, features), in one or two
     directions. A second direction has weights of the same shapes and reads the steps in the
     opposite order. The function returns a tuple: the directions' outputs side by side, in the
     first direction's order, and then, if `return_states`, each direction's final states.

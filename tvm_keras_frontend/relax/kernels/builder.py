@@ -128,33 +128,37 @@ def _buffer(name: str, shape: Sequence[Index], dtype: str) -> Expr:
 class Kernel:
     """A TIR function under construction. Statements go into the innermost open `with`."""
 
-    def __init__(self, module: relax.BlockBuilder) -> None:
+    def __init__(self, module: relax.BlockBuilder, real: str = "float32") -> None:
         self.module = module
         """Where the subroutines that it calls go."""
+        self.real = real
+        """The dtype of its numbers and its memory, where no other is given."""
         self.params: list[Expr] = []
         self._scopes: list[list[Any]] = [[]]
         self._endings: list[list[Any]] = [[]]
 
-    def param(self, name: str, shape: Sequence[Index], dtype: str = "float32") -> Writable:
+    def param(self, name: str, shape: Sequence[Index], dtype: str = "") -> Writable:
         """Add a tensor to the signature. Symbolic dimensions are int64 `tirx.Var`s."""
+        dtype = dtype or self.real
         buffer = _buffer(name, shape, dtype)
         flat = _buffer(f"{name}_flat", [product(shape)], _stored(dtype))
         self.params.append(buffer)
         self._scopes[0].insert(0, tirx.DeclBuffer(flat, data=buffer.data))
         return Writable(self, flat, dtype)
 
-    def pointer(self, dtype: str = "float32") -> Writable:
+    def pointer(self, dtype: str = "") -> Writable:
         """Memory of any length, to be a parameter of a subroutine."""
+        dtype = dtype or self.real
         return Writable(self, _buffer("memory", [1 << 40], dtype), dtype)
 
-    def scratch(self, size: Index, dtype: str = "float32") -> Writable:
+    def scratch(self, size: Index, dtype: str = "") -> Writable:
         """Uninitialised memory from the thread's pool, until the end of the open scope."""
         # Not an AllocBuffer, whose uses TIR's passes take seconds to analyse.
         cpu, float32 = ([tirx.const(n, "int32") for n in pair] for pair in ((1, 0), (2, 32)))
-        length = index(size * item_size(dtype)).astype("uint64")
+        array = self.pointer(dtype)
+        length = index(size * item_size(array.dtype)).astype("uint64")
         memory = tirx.TVMBackendAllocWorkspace(*cpu, length, *float32)
         pointer = tirx.Var("memory", memory.ty)
-        array = self.pointer(dtype)
         self.emit(tirx.Bind(pointer, memory))
         self.emit(
             tirx.DeclBuffer(array.buffer, data=tirx.reinterpret(array.buffer.data.ty, pointer))
@@ -162,14 +166,20 @@ class Kernel:
         self._endings[-1].insert(0, tirx.Evaluate(tirx.TVMBackendFreeWorkspace(*cpu, pointer)))
         return array
 
-    def stack(self, size: int, dtype: str = "float32") -> Writable:
+    def stack(self, size: int, dtype: str = "") -> Writable:
         """Uninitialised memory on the stack."""
         # Not an AllocBuffer, which TIR's passes analyse at length and may move to the heap.
+        dtype = dtype or self.real
         buffer = _buffer("stack", [size], _stored(dtype))
         words = ceildiv(size * item_size(dtype), 8)
         slot = tirx.reinterpret(buffer.data.ty, tirx.tvm_stack_alloca("shape", words))
         self.emit(tirx.DeclBuffer(buffer, data=slot))
         return Writable(self, buffer, dtype)
+
+    def number(self, value: float | Index, lanes: int = 1) -> Expr:
+        """A Python number or an index, as a `real` in every lane."""
+        known = isinstance(value := plain(value), int | float)
+        return splat(value if known else value.astype(self.real), lanes, self.real)
 
     def register(self, initial: Expr) -> Register:
         """A variable of the type of `initial`."""

@@ -27,7 +27,7 @@ _MOST_EDGE_TILES = 4
 def depthwise(x: Node, weights: Node, window: Window, shape: Shape) -> Node:
     """Channels-last, with weights as `[taps, channels]`."""
     attrs = {"kind": "weighted", "window": window}
-    return Node("depthwise", [x, weights], shape, attrs=attrs, columns=shape[-1])
+    return Node("depthwise", [x, weights], shape, x.dtype, attrs, shape[-1])
 
 
 def pool(kind: str, x: Node, window: Window, shape: Shape, *, counts_padding: bool) -> Node:
@@ -36,7 +36,7 @@ def pool(kind: str, x: Node, window: Window, shape: Shape, *, counts_padding: bo
         x, window = absorb_padding(x, window)
         counts_padding = True
     attrs = {"kind": kind, "window": window, "counts_padding": counts_padding}
-    return Node("pool", [x], shape, attrs=attrs, columns=shape[-1])
+    return Node("pool", [x], shape, x.dtype, attrs, shape[-1])
 
 
 class _Line:
@@ -73,11 +73,11 @@ class _Line:
 
     def initial(self, position: Index) -> Expr:
         if self.kind != "max":
-            return tirx.const(0.0, "float32")
+            return self.f.k.number(0.0)
         if not self.node.attrs["counts_padding"] or not self.window.is_padded:
-            return tirx.const(-math.inf, "float32")
+            return self.f.k.number(-math.inf)
         padded = index(self.count(position, padding=False)) < self.count(position, padding=True)
-        return self.f.k.let(vector.select(tirx.all(padded), 0.0, -math.inf))
+        return self.f.k.let(vector.select(tirx.all(padded), self.f.k.number(0.0), -math.inf))
 
     def tile(self, first: Index, outputs: int, *, checked: bool) -> None:
         """`outputs` positions from `first` on. Unless `checked`, all their taps are in the line."""
@@ -90,7 +90,7 @@ class _Line:
         if self.kind == "avg":
             padding = self.node.attrs["counts_padding"]
             counts = (index(self.count(first + t, padding=padding)) for t in range(outputs))
-            scales = [k.let(1.0 / tirx.max(count, 1).astype("float32")) for count in counts]
+            scales = [k.let(k.number(1.0) / k.number(tirx.max(count, 1))) for count in counts]
         readers: dict[int, list[tuple[int, int]]] = {}
         for t in range(outputs):
             for tap in range(unrolled):
@@ -98,7 +98,7 @@ class _Line:
 
         def some_channels(c: Index, lanes: int) -> None:
             totals = [k.register(splat(value, lanes)) for value in initial]
-            neutral = splat(-math.inf if self.kind == "max" else 0.0, lanes)
+            neutral = k.number(-math.inf if self.kind == "max" else 0.0, lanes)
             with k.grid([*(count for _, count in self.taps), taps // unrolled]) as (*steps, step):
                 tap = [low + i for (low, _), i in zip(self.taps, steps, strict=True)]
                 where = [self.starts[a] + i * window.dilation[a] for a, i in enumerate(tap)]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tvm import tirx
 
 from . import nodes, winograd
-from .builder import Array, Writable, splat
+from .builder import Array, Writable
 from .channelwise import depthwise
 from .fused import MEMORY_COST, Fused, inside
 from .gemm import Matrices, Panel, Prefetch, multiply, new_tile
@@ -32,7 +32,7 @@ def convolution(x: Node, weights: Node, window: Window, groups: int, shape: Shap
         )
     weights = nodes.reshape(weights, [product(weights.shape[:-1]), groups, filters // groups])
     weights = nodes.permute(weights, [1, 0, 2])
-    return Node("convolution", [x, weights], shape, attrs={"window": window}, columns=filters)
+    return Node("convolution", [x, weights], shape, x.dtype, {"window": window}, filters)
 
 
 def transposed(x: Node, weights: Node, window: Window, shape: Shape) -> Node:
@@ -49,7 +49,7 @@ def transposed(x: Node, weights: Node, window: Window, shape: Shape) -> Node:
     weights = nodes.reshape(weights, [*split, channels * filters])
     weights = nodes.permute(weights, [*range(1, 2 * rank, 2), *range(0, 2 * rank, 2), 2 * rank])
     weights = nodes.reshape(weights, [*window.strides, math.prod(taps) * channels, filters])
-    return Node("transposed", [x, weights], shape, attrs={"window": window}, columns=filters)
+    return Node("transposed", [x, weights], shape, x.dtype, {"window": window}, filters)
 
 
 def _padded(
@@ -64,7 +64,7 @@ def _padded(
         def clear(start: Index, size: Index) -> None:
             if not isinstance(size, int) or size:
                 at = number * length + start
-                f.vectors(size, lambda i, lanes: copy.store(at + i, splat(0.0, lanes)))
+                f.vectors(size, lambda i, lanes: copy.store(at + i, k.number(0.0, lanes)))
 
         n, *position = unravel(number, [batch, *padded[:-1]])
         position = [p - b for p, b in zip(position, before[:-1], strict=True)]

@@ -11,10 +11,11 @@ from tvm import tirx
 
 from . import trigonometry, vector
 from .builder import lanes_of, literal, scalar_type, vector_type
+from .floats import FORMATS
 from .indices import Expr
 from .vector import like, select
 
-FLOAT = frozenset({"float32"})
+FLOAT = frozenset(FORMATS)
 NUMBERS = FLOAT | {"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}
 BOOL = frozenset({"bool"})
 STORABLE = NUMBERS | BOOL
@@ -31,7 +32,7 @@ class Function:
 
 
 def _is_float(x: Expr) -> bool:
-    return scalar_type(x) == "float32"
+    return scalar_type(x) in FLOAT
 
 
 def _extreme(bounded: _Binary, general: _Binary, integer: _Binary) -> Function:
@@ -78,7 +79,7 @@ def _selu(x: Expr) -> Expr:
     return select(x > like(0.0, x), x, below) * like(1.0507009873554805, x)
 
 
-def _softplus(x: Expr, beta: float = 1.0, threshold: float = 20.0) -> Expr:
+def _softplus(x: Expr, beta: float = 1.0, threshold: float = math.inf) -> Expr:
     scaled = x * like(beta, x)
     return select(scaled > like(threshold, x), x, vector.softplus(scaled) * like(1 / beta, x))
 

@@ -45,7 +45,7 @@ class Fused:
         return self.inputs[base]
 
     def constant(self, value: np.ndarray) -> Writable:
-        return self.array(nodes.constant(value))
+        return self.array(nodes.constant(value, self.k.real))
 
     def work(self, per_element: Index = 0) -> Index:
         """The cost of the kernel, for `Kernel.parallel`."""

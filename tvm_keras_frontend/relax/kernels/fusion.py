@@ -82,8 +82,8 @@ def _fold_into_weights(node: Node, users: dict[Node, list[Node]]) -> None:
         # A grouped convolution has its weights as [groups, depth, channels of a group].
         grouped = node.op == "convolution" and scale.size > 1
         factor = scale.reshape(-1, 1, weights.shape[-1]) if grouped else scale
-        node.inputs[1] = nodes.constant(weights * factor.astype(np.float32))
-    chain[-1].inputs = [node, nodes.constant(shift)]
+        node.inputs[1] = nodes.constant(weights * factor.astype(node.dtype), node.dtype)
+    chain[-1].inputs = [node, nodes.constant(shift, node.dtype)]
     chain[-1].attrs = {"function": "add", "options": {}}
 
 

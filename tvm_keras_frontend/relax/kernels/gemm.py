@@ -265,7 +265,7 @@ def matmul(a: Node, b: Node) -> Node:
     a, b = (nodes.reshape(x, with_rank(x.shape, rank)) for x in (a, b))
     (left, left_strides), (right, right_strides) = _strided(a), _strided(b)
     attrs = {"left": (a.shape, left_strides), "right": (b.shape, right_strides)}
-    return Node("matmul", [left, right], shape, attrs=attrs, columns=shape[-1])
+    return Node("matmul", [left, right], shape, a.dtype, attrs, shape[-1])
 
 
 def generate_matmul(f: Fused, node: Node) -> None:

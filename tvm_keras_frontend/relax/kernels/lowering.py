@@ -80,9 +80,9 @@ class _Bindings:
             return node if dtypes <= STORABLE else None
         if not isinstance(value, relax.Call) or not isinstance(value.op, tvm.ir.Op):
             return None
-        if (function := self._lowering.elementwise(value)) and dtypes == FLOAT:
+        if (function := self._lowering.elementwise(value)) and dtypes <= FLOAT:
             x = self._argument(value.args[1].fields[0], dtypes)
-            return nodes.apply(function, x) if dtypes == FLOAT else None
+            return nodes.apply(function, x) if dtypes <= FLOAT else None
         if operators.reader(value.op.name, dtypes) is None:
             return None
         arguments = [self._argument(argument, dtypes) for argument in value.args]
@@ -155,7 +155,9 @@ class _Lowering:
 
     def kernel(self, group: Group) -> tuple[Any, list[Node], list[Any]]:
         """A group's function, the tensors that it reads, and the sizes that it must be told."""
-        f, main = Fused(Kernel(self.builder), group, self._machine), group.members[0]
+        main = group.members[0]
+        real = main.dtype if main.dtype in FLOAT else "float32"
+        f = Fused(Kernel(self.builder, real), group, self._machine.for_dtype(real))
         _GENERATORS[main.op](f, main)
         involved = [*(x for node in group.members for x in (node, *node.inputs)), *f.inputs]
         function, sizes = as_callee(

@@ -21,6 +21,12 @@ class Machine:
     l1: int = 32 << 10
     l2: int = 512 << 10
 
+    def for_dtype(self, dtype: str) -> Machine:
+        """The machine as a kernel in `dtype` sees it, if it takes each element for a float32."""
+        if dtype != "float64":
+            return self
+        return Machine(max(self.lanes // 2, 1), self.registers, self.l1 // 2, self.l2 // 2)
+
     @classmethod
     def of(cls, target: Target) -> Machine:
         """Describe an LLVM target."""

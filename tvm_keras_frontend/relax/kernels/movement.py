@@ -33,7 +33,7 @@ def generate_permute(f: Fused, node: Node) -> None:
     *dims, columns = (node.shape[axis] for axis in kept)
     *strides, along = (source[node.attrs["axes"][axis]] for axis in kept)
     contiguous = next((axis for axis, stride in enumerate(strides) if is_one(stride)), None)
-    if contiguous is None or not is_static(dims[contiguous], columns) or item_size(node.dtype) != 4:
+    if contiguous is None or not is_static(dims[contiguous], columns) or item_size(node.dtype) < 4:
 
         def copy(row: Index, at: Index, lanes: int) -> None:
             f.store(row, at, x.load(dot(unravel(row, dims), strides) + at * along, lanes, along))

@@ -74,7 +74,7 @@ class Node:
         return np.asarray(self.attrs["value"])
 
 
-def constant(value: np.ndarray | float, dtype: str = "float32") -> Node:
+def constant(value: np.ndarray | float, dtype: str) -> Node:
     array = np.asarray(value, dtype)
     return Node("constant", [], array.shape, dtype, {"value": array})
 
@@ -172,8 +172,12 @@ def _is_plain_softplus(x: Node) -> bool:
     return x.attrs.get("function") == "nn.softplus" and not x.attrs["options"]
 
 
-def apply(function: str, *inputs: Node, dtype: str = "float32", **options: float) -> Node:
-    """An elementwise function of `functions.FUNCTIONS`, with broadcasting."""
+def apply(function: str, *inputs: Node, dtype: str = "", **options: float) -> Node:
+    """An elementwise function of `functions.FUNCTIONS`, with broadcasting.
+
+    The result has the `dtype` of the last input, unless another is given.
+    """
+    dtype = dtype or inputs[-1].dtype
     if all(x.is_constant for x in inputs):
         if function == "astype":
             return constant(inputs[0].value, dtype)
@@ -246,7 +250,8 @@ def position_of(kind: str, x: Node, axis: int) -> Node:
     found = apply("equal", x, reduce(kind, x, [axis]), dtype="bool")
     found = apply("logical_or", found, apply("isnan", x, dtype="bool"), dtype="bool")
     positions = np.arange(x.shape[axis]).reshape(-1, *[1] * (x.rank - 1 - axis))
-    return reduce("min", apply("where", found, constant(positions), constant(np.inf)), [axis])
+    choices = constant(positions, x.dtype), constant(np.inf, x.dtype)
+    return reduce("min", apply("where", found, *choices), [axis])
 
 
 def _along_rows(op: str, x: Node, axes: Sequence[int], **attrs: Any) -> Node | None:
@@ -285,5 +290,5 @@ def normalize(x: Node, axes: Sequence[int], epsilon: float, *, centre: bool) -> 
     if node := _along_rows("normalize", x, axes, epsilon=epsilon, centre=centre):
         return node
     x = centred(x, axes) if centre else x
-    scale = apply("rsqrt", apply("add", mean_square(x, axes), constant(epsilon)))
+    scale = apply("rsqrt", apply("add", mean_square(x, axes), constant(epsilon, x.dtype)))
     return apply("multiply", x, scale)

@@ -48,7 +48,8 @@ def _clip(shape: Shape, dtype: str, attrs: Any, x: Node, *bounds: Any) -> Node |
     low, high = (plain(b) if literal(b) is None else literal(b) for b in bounds)
     if not (isinstance(low, int | float) and isinstance(high, int | float)):
         return None
-    return apply("maximum", apply("minimum", x, nodes.constant(high)), nodes.constant(low))
+    below = apply("minimum", x, nodes.constant(high, dtype))
+    return apply("maximum", below, nodes.constant(low, dtype))
 
 
 def _prelu(shape: Shape, dtype: str, attrs: Any, x: Node, slope: Node) -> Node | None:
@@ -116,7 +117,7 @@ def _scan(kind: str, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | No
 
 
 def _sort(positions: bool, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
-    if x.dtype not in FLOAT:
+    if x.dtype != "float32":
         return None
     axis, descending = int(attrs.axis) % x.rank, bool(attrs.descending)
     return sorting.sort(x, axis, descending=descending, positions=dtype if positions else None)
@@ -183,7 +184,7 @@ def _attention(shape: Shape, dtype: str, attrs: Any, *inputs: Node) -> Node | No
         broadcasts_to(b.shape, scores.shape) for b in bias
     ):
         return None
-    scores = apply("multiply", scores, nodes.constant(scale))
+    scores = apply("multiply", scores, nodes.constant(scale, dtype))
     weights = nodes.softmax(apply("add", scores, *bias) if bias else scores, 3)
     return nodes.permute(gemm.matmul(weights, nodes.permute(v, [0, 2, 1, 3])), [0, 2, 1, 3])
 
@@ -277,6 +278,6 @@ _FLOAT_ONLY: dict[str, Reader] = {
 def reader(operator: str, dtypes: set[str]) -> Reader | None:
     """The reader for a Relax operator whose arguments and result have these dtypes."""
     name = operator.removeprefix("relax.")
-    if dtypes <= FLOAT and name in _FLOAT_ONLY:
+    if len(dtypes) == 1 and dtypes <= FLOAT and name in _FLOAT_ONLY:
         return _FLOAT_ONLY[name]
     return _ANY_DTYPE.get(name) if dtypes <= STORABLE else None

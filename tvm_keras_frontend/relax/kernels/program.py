@@ -17,7 +17,7 @@ from .indices import Expr, Index, assuming, ceildiv, larger, plain, product
 from .machine import LINE
 from .shapes import Shape, same
 
-_DTYPES = STORABLE | {"float16", "float64"}
+_DTYPES = STORABLE | {"float16"}
 _TYPICAL_SIZE = 32
 
 

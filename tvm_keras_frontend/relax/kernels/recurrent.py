@@ -53,7 +53,9 @@ class _Swapper(relax.PyExprMutator):
         cell = _outline(spec, given["kernel"][0], given["recurrent_kernel"][0])
         batch, steps, _ = _shape(given["x"][0])
         sizes = _own(batch, "batch"), _own(steps, "steps")
-        layer = Layer(Kernel(self.builder_), spec, cell, self.machine, *sizes)
+        dtype = str(given["x"][0].ty.dtype)
+        k, machine = Kernel(self.builder_, dtype), self.machine.for_dtype(dtype)
+        layer = Layer(k, spec, cell, machine, *sizes)
         packed = [
             self._pack(given[role], layout, cell.columns(matrix.gates))
             for matrix in layer.matrices
@@ -70,11 +72,12 @@ class _Swapper(relax.PyExprMutator):
         def pack(arrays: np.ndarray) -> np.ndarray:
             return np.stack([layout.pack(array[..., columns]) for array in arrays])
 
+        dtype = str(weights[0].ty.dtype)
         if all(isinstance(weight, tvm.ir.GenericConst) for weight in weights):
-            return relax.const(pack(np.stack([weight.value.numpy() for weight in weights])))
+            return relax.const(pack(np.stack([weight.value.numpy() for weight in weights])), dtype)
         shape = (len(weights), *_shape(weights[0]))
         sources = pack(np.arange(1, math.prod(shape) + 1, dtype="int32").reshape(shape))
-        zero = relax.const(np.zeros(1, "float32"))
+        zero = relax.const(np.zeros(1, dtype), dtype)
         flat = relax.op.concat([zero, *map(relax.op.flatten, weights)])
         return self.builder_.emit(relax.op.take(flat, relax.const(sources), 0, "clip"))
 

@@ -1,7 +1,7 @@
 """The arithmetic of a cell's gates on vectors, which in a small layer outweighs its products.
 
-Sigmoid and tanh are fractions, so that the product of two needs one division. They are shorter than
-those of `vector`: a sigmoid below 1e-9 keeps five digits, not six.
+In float32, sigmoid and tanh are fractions, so that the product of two needs one division. They are
+shorter than those of `vector`: a sigmoid below 1e-9 keeps five digits, not six.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ _GROWTH = (0.693147181, 0.24022349, 0.0555038101, 0.00966636852, 0.00133813025)
 
 _OTHERS: dict[str, Callable[[Expr], Expr]] = {
     "linear": lambda x: x,
+    "sigmoid": vector.sigmoid,
+    "tanh": vector.tanh,
     "relu": lambda x: vector.at_least(x, 0.0),
     "hard_sigmoid": lambda x: vector.clip(fma(x, 1 / 6, 0.5), 0.0, 1.0),
     "hard_sigmoid_keras2": lambda x: vector.clip(fma(x, 0.2, 0.5), 0.0, 1.0),
@@ -67,10 +69,10 @@ class GateOps:
 
     def activate(self, activation: str, a: Expr | Fraction) -> Expr | Fraction:
         k, x = self.k, self.k.let(value_of(a))
-        if activation == "sigmoid":
+        if activation == "sigmoid" and k.real == "float32":
             scale, r = self._split(x * like(-_LOG2_E, x), 128.0)
             return Fraction(None, k.let(fma(vector.polynomial(r, [1.0, *_GROWTH]), scale, 1.0)))
-        if activation == "tanh":
+        if activation == "tanh" and k.real == "float32":
             scale, r = self._split(x * like(2 * _LOG2_E, x), 30.0)
             grown = k.let(fma(r * vector.polynomial(r, _GROWTH), scale, scale - like(1.0, x)))
             return Fraction(grown, k.let(grown + like(2.0, x)))
@@ -79,6 +81,6 @@ class GateOps:
     def _split(self, y: Expr, limit: float) -> tuple[Expr, Expr]:
         """A power of two and a small `r` whose product with `2**r` is `2**y`, up to `limit`."""
         y = self.k.let(vector.clip(y, -126.0, limit))
-        rounded = self.k.let(y + like(vector.ROUNDER, y))
-        whole = self.k.let(rounded - like(vector.ROUNDER, y))
+        rounded = self.k.let(y + like(vector.rounder(y), y))
+        whole = self.k.let(rounded - like(vector.rounder(y), y))
         return self.k.let(vector.power_of_two(rounded)), self.k.let(y - whole)

@@ -118,7 +118,7 @@ class _Pass:
         self.ops = GateOps(self.k)
         zeros = self.k.stack(SPAN * self.lanes)
         with self.k.loop(SPAN) as i:
-            zeros.store(i * self.lanes, splat(0.0, self.lanes))
+            zeros.store(i * self.lanes, self.k.number(0.0, self.lanes))
         self.projection, *self.phases = (
             Product(self.k, matrix.layout, weights, next(iter(bias), None), share.direction, zeros)
             for matrix, (weights, *bias) in zip(layer.matrices, layer.weights, strict=True)
@@ -142,7 +142,7 @@ class _Pass:
         if self.cell.units % self.lanes:
             with self.k.loop(count) as row:
                 for end in ends:
-                    rows.store(row, end, splat(0.0, self.lanes))
+                    rows.store(row, end, self.k.number(0.0, self.lanes))
         return rows
 
     def emit(self) -> None:
@@ -162,7 +162,7 @@ class _Pass:
     def _initialize(self) -> None:
         def clear(state: Rows, row: Index) -> None:
             with self._blocks() as block:
-                state.store(row, block * self.lanes, splat(0.0, self.lanes))
+                state.store(row, block * self.lanes, self.k.number(0.0, self.lanes))
 
         with self.k.loop(self.share.rows) as row:
             self.started.store(row, tirx.const(0, "int32"))

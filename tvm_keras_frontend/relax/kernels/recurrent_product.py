@@ -144,7 +144,7 @@ class Product:
                 result.address(top, column),
             ]
             name = k.module.add_func(
-                _tiles(height, vectors, layout.lanes), f"tiles_{height}x{vectors}"
+                _tiles(height, vectors, layout.lanes, k.real), f"tiles_{height}x{vectors}"
             )
             k.call(name, [*pointers, left.stride, result.stride, depth, backwards, tiles, count])
 
@@ -170,13 +170,15 @@ class Product:
         with self.k.loop(end - first) as i:
             column = (first + i) * lanes
             at = self.direction * panels * width + column
-            result.store(row, column, self.bias.load(at, lanes) if self.bias else splat(0.0, lanes))
+            result.store(
+                row, column, self.bias.load(at, lanes) if self.bias else self.zeros.load(0, lanes)
+            )
 
 
 @functools.cache
-def _tiles(height: int, vectors: int, lanes: int) -> tirx.PrimFunc:
+def _tiles(height: int, vectors: int, lanes: int, dtype: str) -> tirx.PrimFunc:
     """A subroutine for a grid of tiles of any depth, which all the layers of a model share."""
-    k, width = Kernel(relax.BlockBuilder()), _PANEL * lanes
+    k, width = Kernel(relax.BlockBuilder(), dtype), _PANEL * lanes
     left, weights, bias, result = arrays = [k.pointer() for _ in range(4)]
     sizes = [tirx.Var("size", "int64") for _ in range(6)]
     left_stride, result_stride, depth, backwards, down, across = sizes

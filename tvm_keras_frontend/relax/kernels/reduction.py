@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from tvm import tirx
 
 from . import vector
-from .builder import Kernel, splat
+from .builder import Kernel, lanes_of, splat
 from .fused import MEMORY_COST, Fused
-from .indices import Expr, Index, ceildiv, index, is_one, plain, smaller, unravel
+from .indices import Expr, Index, ceildiv, is_one, plain, smaller, unravel
 from .nodes import Node
 from .shapes import is_static, quotient
 from .tile import fitting_lanes
@@ -50,7 +50,7 @@ def _fold(
     """Combine `terms(i)`, a list of `width` vectors, over all `i` below `count`."""
 
     def run(count: Index, terms: Callable[[Index], Sequence[Expr]]) -> list[Expr]:
-        totals = [k.register(splat(monoid.neutral, lanes)) for _ in range(width)]
+        totals = [k.register(k.number(monoid.neutral, lanes)) for _ in range(width)]
         with k.loop(count) as i:
             for total, term in zip(totals, terms(i), strict=True):
                 total.set(monoid.combine(total.get(), term))
@@ -90,17 +90,13 @@ def _fold_row(f: Fused, monoid: Monoid, size: Index, term: Callable[[Index, int]
     return k.let(merge([vector.across(merge(vectors), monoid.combine), *scalars]))
 
 
-def _as_float(count: Index) -> Expr:
-    return index(count).astype("float32")
-
-
 def generate_reduce(f: Fused, node: Node) -> None:
     k, x, kind, length = f.k, f.array(node.inputs[0]), node.attrs["kind"], node.attrs["length"]
     monoid, inner = _KINDS[kind], node.columns
     rows, work = quotient(node.size, inner), f.work(length * MEMORY_COST // 2)
 
     def deliver(row: Index, column: Index, total: Expr) -> None:
-        mean = total / vector.like(_as_float(length), total) if kind == "mean" else total
+        mean = total / k.number(length, lanes_of(total)) if kind == "mean" else total
         f.store(row, column, mean)
 
     def along_row(row: Index) -> None:
@@ -153,7 +149,7 @@ def generate_softmax(f: Fused, node: Node) -> None:
                 shift = k.let(vector.log(total))
                 f.vectors(size, lambda i, n: f.store(row, i, shifted(i, n) - splat(shift, n)))
             else:
-                scale = k.let(1.0 / total)
+                scale = k.let(k.number(1.0) / total)
                 f.vectors(size, lambda i, n: f.store(row, i, powers.load(i, n) * splat(scale, n)))
 
     k.parallel(ceildiv(rows, group), some_rows, work=f.work(16))
@@ -167,7 +163,7 @@ def generate_normalize(f: Fused, node: Node) -> None:
             return x.load(row * size + i, lanes)
 
         centre = node.attrs["centre"]
-        mean = k.let(_fold_row(f, _SUM, size, original) / _as_float(size)) if centre else None
+        mean = k.let(_fold_row(f, _SUM, size, original) / k.number(size)) if centre else None
 
         def centred(i: Index, lanes: int) -> Expr:
             return original(i, lanes) - splat(mean, lanes) if centre else original(i, lanes)
@@ -175,7 +171,8 @@ def generate_normalize(f: Fused, node: Node) -> None:
         squares = _fold_row(
             f, _SUM, size, lambda i, n: vector.using(centred(i, n), lambda d: d * d)
         )
-        scale = k.let(1.0 / tirx.sqrt(squares / _as_float(size) + node.attrs["epsilon"]))
+        variance = squares / k.number(size) + k.number(node.attrs["epsilon"])
+        scale = k.let(k.number(1.0) / tirx.sqrt(variance))
         f.vectors(size, lambda i, n: f.store(row, i, centred(i, n) * splat(scale, n)))
 
     k.parallel(quotient(node.size, size), one_row, work=f.work(8))

@@ -27,7 +27,9 @@ def _running_sums(f: Fused, x: Expr) -> Expr:
     lanes = lanes_of(x)
     for shift in (1 << n for n in range(lanes.bit_length() - 1)):
         x = f.k.let(x)
-        x += tirx.Shuffle([splat(0.0, lanes), x], list(range(lanes - shift, 2 * lanes - shift)))
+        x += tirx.Shuffle(
+            [f.k.number(0.0, lanes), x], list(range(lanes - shift, 2 * lanes - shift))
+        )
     return f.k.let(x)
 
 
@@ -37,7 +39,7 @@ def generate(f: Fused, node: Node) -> None:
     outer = quotient(node.size, product([length, inner]))
 
     def along_row(row: Index) -> None:
-        total, done = k.register(splat(neutral, 1)), 0
+        total, done = k.register(k.number(neutral)), 0
         # Products stay in order: taken in pairs, they could overflow before they meet a zero.
         if combine is operator.add:
             lanes = f.machine.lanes
@@ -57,7 +59,7 @@ def generate(f: Fused, node: Node) -> None:
             first, which = unravel(number, [outer, panels])
             starts = [(which * _VECTORS + v) * lanes for v in range(_VECTORS)]
             totals = [
-                (k.let(smaller(start, inner - lanes)), k.register(splat(neutral, lanes)))
+                (k.let(smaller(start, inner - lanes)), k.register(k.number(neutral, lanes)))
                 for start in starts
             ]
             with k.loop(length) as i:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tvm import tirx
 
-from . import nodes, vector
+from . import floats, nodes, vector
 from .builder import Kernel, Writable, lanes_of, splat, vector_type
 from .fused import Fused, vector_start
 from .indices import Expr, Index, assuming, bit_length, ceildiv, index, product
@@ -85,7 +85,7 @@ def generate(f: Fused, node: Node) -> None:
         with k.loop(length) as i:
             value = k.let(x.load(i * lines + first, lanes))
             ordinary = vector.select(tirx.EQ(value, splat(0.0, lanes)), 0.0, value)
-            key = k.let(_monotonic(k.let(vector.bits(ordinary if positions else value))))
+            key = k.let(_monotonic(k.let(floats.bits(ordinary if positions else value))))
             key = directed(tirx.Select(vector.is_nan(value), splat(2**31 - 1, lanes, "int32"), key))
             keys.store(i * lanes, _with_position(key, i) if positions else key)
         _run_network(k, keys, length, lanes)
@@ -94,7 +94,7 @@ def generate(f: Fused, node: Node) -> None:
             if positions:
                 f.store(i, first, tirx.Cast(vector_type(node.dtype, lanes), _position(key)))
             else:
-                f.store(i, first, vector.from_bits(_monotonic(k.let(directed(key)))))
+                f.store(i, first, floats.from_bits(_monotonic(k.let(directed(key)))))
 
     if positions and not is_static(length):
         k.require(length <= 1 << _POSITION_BITS, "Cannot sort more than 2**30 elements")

@@ -90,7 +90,7 @@ class Tile:
         copies = min(UNROLL, max(1, _CHAINS // (rows * vectors)))
 
         def start(copy: int, row: int, number: int) -> Expr:
-            return initial(row, number) if initial and not copy else splat(0.0, lanes)
+            return initial(row, number) if initial and not copy else k.number(0.0, lanes)
 
         self._sums = [
             [[k.register(start(copy, row, v)) for v in range(vectors)] for row in range(rows)]

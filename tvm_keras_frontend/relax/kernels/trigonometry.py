@@ -8,26 +8,21 @@ from collections.abc import Callable
 from tvm import tirx
 
 from . import vector
-from .builder import lanes_of, splat
+from .floats import bits, format_of, from_bits, integer, with_sign
 from .indices import Expr
-from .vector import bits, fma, from_bits, like, polynomial, select, using
+from .vector import fma, like, polynomial, select, using
 
 # These add up to pi / 2. The first three have so few bits that their small multiples are exact.
 _QUARTER_TURN = (201 / 2**7, 2029 / 2**22, 1297 / 2**34)
-_QUARTER_TURN_REST = math.pi / 2 - sum(_QUARTER_TURN)
+_QUARTER_TURN_REST = math.pi / 2 - sum(_QUARTER_TURN) + math.sin(math.pi) / 2
 _LARGEST_ANGLE = 8192.0
-_ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
-_SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(5)]
-_COSINE = [(-1) ** n / math.factorial(2 * n) for n in range(6)]
-_ARCTANGENT = [(-1) ** n / (2 * n + 1) for n in range(9)]
 
 
-def _integer(value: int, x: Expr) -> Expr:
-    return splat(value, lanes_of(x), "int32")
-
-
-def _with_sign(magnitude: Expr, x: Expr) -> Expr:
-    return from_bits(bits(magnitude) | (bits(x) & _integer(-(2**31), x)))
+def _series(square: Expr, terms: int, divisor: Callable[[int], int]) -> Expr:
+    """The alternating sum of `square**n / divisor(n)`, with `terms` terms in float32."""
+    return polynomial(
+        square, [(-1) ** n / divisor(n) for n in range(format_of(square).terms(terms))]
+    )
 
 
 def _circular(
@@ -42,21 +37,24 @@ def _circular(
 
     def quadrants(rounded: Expr, r: Expr, square: Expr) -> Expr:
         def sine(n: int, odd: Expr, even: Expr) -> Expr:
-            quadrant = bits(rounded) + _integer(n, r)
-            value = select((quadrant & _integer(1, r)) > _integer(0, r), even, odd)
-            return from_bits(bits(value) ^ ((quadrant & _integer(2, r)) << _integer(30, r)))
+            quadrant = bits(rounded) + integer(n, r)
+            value = select((quadrant & integer(1, r)) > integer(0, r), even, odd)
+            return from_bits(
+                bits(value) ^ ((quadrant & integer(2, r)) << integer(format_of(r).width - 2, r))
+            )
 
         return using(
-            r * polynomial(square, _SINE),
+            r * _series(square, 5, lambda n: math.factorial(2 * n + 1)),
             lambda odd: using(
-                polynomial(square, _COSINE), lambda even: finish(lambda n: sine(n, odd, even))
+                _series(square, 6, lambda n: math.factorial(2 * n)),
+                lambda even: finish(lambda n: sine(n, odd, even)),
             ),
         )
 
     def choose(x: Expr) -> Expr:
         near = using(
-            fma(x, 2 / math.pi, _ROUNDER),
-            lambda t: using(t - like(_ROUNDER, x), lambda turns: reduced(x, t, turns)),
+            fma(x, 2 / math.pi, format_of(x).rounder),
+            lambda t: using(t - like(format_of(x).rounder, x), lambda turns: reduced(x, t, turns)),
         )
         moderate = vector.everywhere(tirx.abs(x) < like(_LARGEST_ANGLE, x))
         return tirx.if_then_else(moderate, near, exact(x))
@@ -78,9 +76,9 @@ def tan(x: Expr) -> Expr:
 
 def _arctangent_to_one(ratio: Expr) -> Expr:
     steep, one = ratio > like(math.tan(math.pi / 8), ratio), like(1.0, ratio)
-    return select(steep, math.pi / 4, 0.0) + using(
+    return select(steep, like(math.pi / 4, ratio), 0.0) + using(
         select(steep, (ratio - one) / (ratio + one), ratio),
-        lambda t: t * using(t * t, lambda square: polynomial(square, _ARCTANGENT)),
+        lambda t: t * using(t * t, lambda square: _series(square, 9, lambda n: 2 * n + 1)),
     )
 
 
@@ -90,12 +88,12 @@ def atan2(y: Expr, x: Expr) -> Expr:
         steep = up > across
         ratio = select(steep, across, up) / select(steep, up, across)
         # Two zeros or two infinities have no ratio.
-        ratio = select(tirx.EQ(up, across), select(up > like(0.0, x), 1.0, 0.0), ratio)
+        ratio = select(tirx.EQ(up, across), select(up > like(0.0, x), like(1.0, x), 0.0), ratio)
         acute = using(
             using(ratio, _arctangent_to_one), lambda a: select(steep, like(math.pi / 2, a) - a, a)
         )
-        left = bits(x) < _integer(0, x)
-        return _with_sign(using(acute, lambda a: select(left, like(math.pi, a) - a, a)), y)
+        left = bits(x) < integer(0, x)
+        return with_sign(using(acute, lambda a: select(left, like(math.pi, a) - a, a)), y)
 
     return using(y, lambda y: using(x, lambda x: angle(y, x)))
 
@@ -123,7 +121,7 @@ def _hyperbolic(x: Expr, factor: Callable[[Expr], Expr]) -> Expr:
 
 
 def sinh(x: Expr) -> Expr:
-    return using(x, lambda x: _with_sign(tirx.abs(_hyperbolic(x, lambda e: e * like(0.5, e))), x))
+    return using(x, lambda x: with_sign(_hyperbolic(x, lambda e: e * like(0.5, e)), x))
 
 
 def cosh(x: Expr) -> Expr:
@@ -132,15 +130,15 @@ def cosh(x: Expr) -> Expr:
 
 def _area(size: Expr, less_one: Expr) -> Expr:
     """`log(1 + less_one)`, which for a huge `size` is `log(2 * size)`."""
-    huge = size > like(1e9, size)
-    return vector.log1p(select(huge, size, less_one)) + select(huge, math.log(2), 0.0)
+    huge = size > like(1e18, size)
+    return vector.log1p(select(huge, size, less_one)) + select(huge, like(math.log(2), size), 0.0)
 
 
 def asinh(x: Expr) -> Expr:
     def positive(a: Expr) -> Expr:
         return _area(a, a + a * a / (like(1.0, a) + tirx.sqrt(fma(a, a, 1.0))))
 
-    return using(x, lambda x: _with_sign(using(tirx.abs(x), positive), x))
+    return using(x, lambda x: with_sign(using(tirx.abs(x), positive), x))
 
 
 def acosh(x: Expr) -> Expr:
@@ -155,4 +153,4 @@ def atanh(x: Expr) -> Expr:
     def positive(a: Expr) -> Expr:
         return vector.log1p((a + a) / (like(1.0, a) - a)) * like(0.5, a)
 
-    return using(x, lambda x: _with_sign(using(tirx.abs(x), positive), x))
+    return using(x, lambda x: with_sign(using(tirx.abs(x), positive), x))

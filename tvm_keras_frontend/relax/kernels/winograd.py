@@ -93,6 +93,8 @@ def plan(node: Node, machine: Machine) -> tuple[Axis, Axis] | None:
     channels, filters = node.inputs[0].shape[-1], node.shape[-1]
     if len(window.size) > 2 or set(window.strides + window.dilation) != {1}:
         return None
+    if node.dtype != "float32":  # The transforms are exact to twelve digits.
+        return None
     if not weights.is_constant or weights.shape[0] > 1 or min(channels, filters) < machine.lanes:
         return None
     taps, batch = _plane(window.size, 1), assuming(node.shape[0])
