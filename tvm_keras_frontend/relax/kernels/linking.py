@@ -77,6 +77,35 @@ def _copy(k: Kernel, target: Expr, source: Expr, size: Index) -> None:
     k.emit(tirx.Evaluate(tirx.call_extern("handle", "memcpy", target, source, index(size))))
 
 
+def for_each_sample(
+    builder: relax.BlockBuilder,
+    bindings: Sequence[Any],
+    count: Index,
+    inputs: dict[Any, Any],
+    outputs: dict[Any, Any],
+) -> tuple[list[Any], list[Any]]:
+    """Call some kernels on each of `count` parts of a batch. Returns bindings and their results.
+
+    `inputs` has the whole tensor for each variable that the kernels read, and `outputs` the type of
+    the whole for each that they are to fill.
+    """
+    k, program = Kernel(builder), Program(DirectCalls(builder.get()))
+    if not all(map(program.add, bindings)):
+        raise ValueError("Only kernels can run on one sample at a time")
+    types = [*outputs.values(), *(whole.ty for whole in inputs.values())]
+    parts = [program.memory(var) for var in (*outputs, *inputs)]
+    arrays = [k.param("x", ty.shape.values, str(ty.dtype)) for ty in types]
+    shared = {x: memory for x, memory in program.inputs.items() if x not in inputs}
+    weights, addresses = _declare_inputs(k, shared)
+    addresses |= program.allocate(k, [*parts, *addresses])
+    with k.loop(count) as i:
+        own = {part: x.address(i * part.size) for part, x in zip(parts, arrays, strict=True)}
+        program.emit(k, addresses | own)
+    function, sizes = as_callee(k, len(outputs), [count])
+    arguments = [*inputs.values(), *weights, *sizes]
+    return bind_call(builder.add_func(function, "each_sample"), arguments, list(outputs.values()))
+
+
 class _Linker:
     def __init__(self, mod: tvm.IRModule) -> None:
         self.builder = relax.BlockBuilder(mod)

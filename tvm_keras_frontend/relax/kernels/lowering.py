@@ -16,8 +16,10 @@ from .calls import as_callee, bind_call, rewrite_sequences, sequence_of, tensor_
 from .functions import FLOAT, STORABLE
 from .fused import Fused
 from .fusion import Group, fuse
+from .linking import for_each_sample
 from .machine import Machine
 from .nodes import Node
+from .samples import Run, with_runs
 
 _GENERATORS: dict[str, Callable[[Fused, Node], None]] = {
     "apply": lambda f, _: f.elementwise(),
@@ -117,6 +119,22 @@ class _Bindings:
         self._result += bindings
         self._values.update(zip(group.outputs, results, strict=True))
 
+    def _call_for_each_sample(self, run: Run) -> None:
+        (inputs, outputs), inner = run.one_sample(), _Bindings(self._lowering)
+        inner._values = {node: relax.Var("sample", _type(node)) for node in inputs.values()}
+        for step in fuse([Node("opaque", outputs, ())]):
+            if isinstance(step, Group):
+                inner._call(step)
+        bindings, results = for_each_sample(
+            self._lowering.builder,
+            inner._result,
+            run.count,
+            {inner._value(part): self._value(whole) for whole, part in inputs.items()},
+            {inner._value(part): _type(x) for x, part in zip(run.outputs, outputs, strict=True)},
+        )
+        self._result += bindings
+        self._values.update(zip(run.outputs, results, strict=True))
+
     def lower(self, bindings: Sequence[Any], used_later: Sequence[Any]) -> list[Any]:
         for binding in bindings:
             if (node := self._read(binding)) is not None:
@@ -124,7 +142,10 @@ class _Bindings:
             else:
                 self._keep(relax.analysis.free_vars(binding.value), binding)
         self._keep(used_later)
-        for step in fuse(self._roots):
+        for step in with_runs(list(fuse(self._roots)), self._lowering.machine):
+            if isinstance(step, Run):
+                self._call_for_each_sample(step)
+                continue
             if isinstance(step, Group):
                 self._call(step)
                 continue
@@ -144,7 +165,7 @@ def _is_in_place(binding: Any) -> bool:
 
 class _Lowering:
     def __init__(self, mod: tvm.IRModule, machine: Machine) -> None:
-        self.builder, self._mod, self._machine = relax.BlockBuilder(mod), mod, machine
+        self.builder, self._mod, self.machine = relax.BlockBuilder(mod), mod, machine
 
     def elementwise(self, call: Any) -> str | None:
         """The function that a call computes, if it is of TIR that is tagged with one."""
@@ -157,7 +178,7 @@ class _Lowering:
         """A group's function, the tensors that it reads, and the sizes that it must be told."""
         main = group.members[0]
         real = main.dtype if main.dtype in FLOAT else "float32"
-        f = Fused(Kernel(self.builder, real), group, self._machine.for_dtype(real))
+        f = Fused(Kernel(self.builder, real), group, self.machine.for_dtype(real))
         _GENERATORS[main.op](f, main)
         involved = [*(x for node in group.members for x in (node, *node.inputs)), *f.inputs]
         function, sizes = as_callee(
