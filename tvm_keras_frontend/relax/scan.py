@@ -17,12 +17,13 @@ from .sizes import Dim, Size, from_tvm, to_tvm
 from .tags import Loop
 from .values import Value
 
+Body = Callable[[list[Value]], Sequence[Value] | Value]
 Step = Callable[[list[Value], list[Value], list[Value]], Sequence[Value]]
 
 
 def call_as_function(
     name: str,
-    body: Callable[[list[Value]], Sequence[Value]],
+    body: Body,
     arguments: Sequence[Value],
     attributes: dict[str, str],
 ) -> list[Value]:
@@ -132,7 +133,7 @@ def _define_loop(
 
 def _define(
     name: str,
-    body: Callable[[list[Value]], Sequence[Value]],
+    body: Body,
     like: Sequence[Value],
     sizes: list[Dim],
     attributes: dict[str, str],
@@ -142,7 +143,11 @@ def _define(
     with blocks.function(name, parameters, attributes, private=True):
         with blocks.dataflow():
             results = body([Value(variable) for variable in parameters[:-1]])
-            output = blocks.emit_output(relax.Tuple([x.expr for x in results]))
+            output = blocks.emit_output(
+                results.expr
+                if isinstance(results, Value)
+                else relax.Tuple([x.expr for x in results])
+            )
         function = blocks.emit_func_output(output)
     # Functions may not share the variables of their sizes.
     blocks.update_func(function, relax.utils.copy_with_new_vars(blocks.get()[function]))
@@ -162,4 +167,6 @@ def _free_sizes(values: Sequence[Value]) -> list[Dim]:
 
 def _call(function: Any, arguments: list[Any]) -> list[Value]:
     results = current().blocks.emit(relax.Call(function, arguments))
+    if isinstance(results.ty, relax.TensorType):
+        return [Value(results)]
     return [emit(relax.TupleGetItem(results, i)) for i in range(len(results.ty.fields))]

@@ -10,6 +10,8 @@ from ..cells import Kind, MaskedOutput
 
 ELEMENTWISE = "keras.elementwise"
 """On a TIR function of one tensor: the name of the Relax operator that it is more exact than."""
+FOURIER = "keras.fourier"
+"""On a Relax function of one tensor: it gives the real parts of `rfft`, then the imaginary ones."""
 RECURRENCE = "keras.recurrence"
 _LOOP = "keras.loop"
 

@@ -16,7 +16,8 @@ from .indices import Expr
 from .vector import like, select
 
 FLOAT = frozenset(FORMATS)
-NUMBERS = FLOAT | {"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}
+_INTEGERS = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"})
+NUMBERS = FLOAT | _INTEGERS
 BOOL = frozenset({"bool"})
 STORABLE = NUMBERS | BOOL
 _Binary = Callable[[Expr, Expr], Expr]
@@ -111,6 +112,8 @@ FUNCTIONS: dict[str, Function] = {
     "subtract": Function(operator.sub, NUMBERS),
     "multiply": Function(operator.mul, NUMBERS),
     "divide": Function(tirx.Div, cost=4),
+    "floor_divide": Function(tirx.floordiv, _INTEGERS, cost=8),
+    "floor_mod": Function(tirx.floormod, _INTEGERS, cost=8),
     "negative": Function(_negative),
     "square": Function(lambda x: x * x, NUMBERS),
     "abs": Function(tirx.abs),

@@ -129,6 +129,17 @@ class Fused:
 
         self.by_width(size, cover)
 
+    def side_by_side(self, body: Callable[[Index, int], None], work: Index) -> None:
+        """`body(first column, lanes)` on all threads, for work that goes down the columns."""
+
+        def cover(lanes: int) -> None:
+            def task(number: Index) -> None:
+                body(self.k.let(vector_start(number, lanes, self.columns)), lanes)
+
+            self.k.parallel(ceildiv(self.columns, lanes), task, work=work)
+
+        self.by_width(self.columns, cover)
+
     def stretches(
         self, rows: Index, size: Index, body: Callable[[Index, Index, int], None]
     ) -> None:

@@ -168,10 +168,22 @@ def _schedule(k: Kernel, function: Any, machine: Machine) -> Any:
     return function.with_body(k.body()).with_attr(SCHEDULED, True)
 
 
+def _quiet(function: Any) -> Any:
+    """Without the mark that TVM puts in a scatter, and then warns that it does not know."""
+
+    def unmark(statement: Any) -> Any:
+        return statement.body if statement.attr_key == "pragma_scope" else statement
+
+    return function.with_body(tvm_ffi.structural_map(function.body, (tirx.AttrStmt, unmark)))
+
+
 def schedule_the_rest(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     """Schedule each TIR function that is made of plain loop nests."""
     builder = relax.BlockBuilder(mod)
     for name, function in mod.functions_items():
         if isinstance(function, tirx.PrimFunc):
-            builder.update_func(name, _schedule(Kernel(builder), function, machine))
+            scheduled = _schedule(Kernel(builder), function, machine)
+            builder.update_func(
+                name, scheduled if SCHEDULED in scheduled.attrs else _quiet(function)
+            )
     return tirx.transform.ConvertSSA()(builder.get())

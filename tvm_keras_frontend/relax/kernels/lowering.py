@@ -9,8 +9,19 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from ..tags import ELEMENTWISE
-from . import channelwise, convolution, gemm, movement, nodes, operators, reduction, scans, sorting
+from ..tags import ELEMENTWISE, FOURIER
+from . import (
+    channelwise,
+    convolution,
+    fourier,
+    gemm,
+    movement,
+    nodes,
+    operators,
+    reduction,
+    scans,
+    sorting,
+)
 from .builder import Kernel
 from .calls import as_callee, bind_call, rewrite_sequences, sequence_of, tensor_of, tensor_type
 from .functions import FLOAT, STORABLE
@@ -26,6 +37,8 @@ _GENERATORS: dict[str, Callable[[Fused, Node], None]] = {
     "concat": movement.generate_concat,
     "convolution": convolution.generate_convolution,
     "depthwise": channelwise.generate,
+    "fourier": fourier.generate,
+    "gather": movement.generate_gather,
     "matmul": gemm.generate_matmul,
     "normalize": reduction.generate_normalize,
     "pad": movement.generate_pad,
@@ -80,7 +93,12 @@ class _Bindings:
         if isinstance(value, relax.Var | tvm.ir.GenericConst):
             node = self._argument(value, dtypes)
             return node if dtypes <= STORABLE else None
-        if not isinstance(value, relax.Call) or not isinstance(value.op, tvm.ir.Op):
+        if not isinstance(value, relax.Call):
+            return None
+        if self._lowering.tag(value.op, FOURIER):
+            x = self._argument(value.args[0], dtypes)
+            return fourier.transform(x) if dtypes <= FLOAT else None
+        if not isinstance(value.op, tvm.ir.Op):
             return None
         if (function := self._lowering.elementwise(value)) and dtypes <= FLOAT:
             x = self._argument(value.args[1].fields[0], dtypes)
@@ -169,10 +187,12 @@ class _Lowering:
 
     def elementwise(self, call: Any) -> str | None:
         """The function that a call computes, if it is of TIR that is tagged with one."""
-        if call.op.name != "relax.call_tir" or not isinstance(call.args[0], tvm.ir.GlobalVar):
-            return None
-        name = self._mod[call.args[0]].attrs.get(ELEMENTWISE)
-        return str(name) if name else None
+        return self.tag(call.args[0], ELEMENTWISE) if call.op.name == "relax.call_tir" else None
+
+    def tag(self, callee: Any, key: str) -> str | None:
+        """An attribute of the function that `callee` names, if it names one."""
+        value = self._mod[callee].attrs.get(key) if isinstance(callee, tvm.ir.GlobalVar) else None
+        return str(value) if value else None
 
     def kernel(self, group: Group) -> tuple[Any, list[Node], list[Any]]:
         """A group's function, the tensors that it reads, and the sizes that it must be told."""
@@ -202,8 +222,13 @@ class _Lowering:
 
 def use_kernels(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     """Lower every operator that has a kernel, in a module without dataflow blocks."""
-    lowering = _Lowering(mod, machine)
-    for name, function in mod.functions_items():
-        if isinstance(function, relax.Function):
-            lowering.builder.update_func(name, rewrite_sequences(function, lowering.sequence))
-    return relax.transform.Normalize()(lowering.builder.get())
+    # Callers go first, since a kernel may take the place of all the calls of a function.
+    for tagged in False, True:
+        lowering = _Lowering(mod, machine)
+        for name, function in mod.functions_items():
+            if isinstance(function, relax.Function) and (FOURIER in function.attrs) == tagged:
+                lowering.builder.update_func(name, rewrite_sequences(function, lowering.sequence))
+        mod = relax.transform.DeadCodeElimination()(
+            relax.transform.Normalize()(lowering.builder.get())
+        )
+    return mod

@@ -1,9 +1,13 @@
-"""Kernels that only move elements: transposition, concatenation and padding."""
+"""Kernels that only move elements: transposition, concatenation, padding and gathering."""
 
 from __future__ import annotations
 
+import itertools
+
+import numpy as np
 from tvm import tirx
 
+from . import nodes
 from .builder import Kernel, item_size, splat
 from .fused import Fused, inside, vector_start
 from .indices import Expr, Index, ceildiv, is_one, product, unravel
@@ -94,5 +98,43 @@ def generate_pad(f: Fused, node: Node) -> None:
             fill(left + size, right)
         with k.otherwise():
             fill(0, node.columns)
+
+    k.parallel(product(outer), one_row, work=f.work())
+
+
+def _longest_run(positions: np.ndarray) -> range:
+    """The longest stretch of a table in which each position follows the one before."""
+    ends = [0, *(np.flatnonzero(np.diff(positions) != 1) + 1).tolist(), len(positions)]
+    return max(itertools.starmap(range, itertools.pairwise(ends)), key=len)
+
+
+def generate_gather(f: Fused, node: Node) -> None:
+    k, (source,), positions = f.k, node.inputs, node.attrs["tables"]
+    x, axis = f.array(source), max(positions)
+    tables = {a: f.array(nodes.constant(table, "int64")) for a, table in positions.items()}
+    outer, inner, run = node.shape[:axis], source.strides[axis], _longest_run(positions[axis])
+
+    def one_row(row: Index) -> None:
+        where = [tables[a].load(i) if a in tables else i for a, i in enumerate(unravel(row, outer))]
+        start = k.let(dot(where, source.strides[:axis]))
+
+        def copy(first: Index, count: int) -> None:
+            at = k.let(start + tables[axis].load(first) * inner)
+            size = product([count, inner])
+            f.vectors(size, lambda i, n: f.store(row, first * inner + i, x.load(at + i, n)))
+
+        def picked(first: Index, lanes: int) -> None:
+            values = [x.load(start + tables[axis].load(first + i)) for i in range(lanes)]
+            f.store(
+                row, first, tirx.Shuffle(values, list(range(lanes))) if lanes > 1 else values[0]
+            )
+
+        copy(run.start, len(run))
+        for part in filter(None, (range(run.start), range(run.stop, node.shape[axis]))):
+            if is_one(inner):
+                f.vectors(len(part), lambda i, lanes, part=part: picked(part.start + i, lanes))
+            else:
+                with k.loop(len(part)) as i:
+                    copy(part.start + i, 1)
 
     k.parallel(product(outer), one_row, work=f.work())

@@ -21,6 +21,12 @@ _FOLDED = {
     "subtract": np.subtract,
     "multiply": np.multiply,
     "divide": np.divide,
+    "floor_divide": np.floor_divide,
+    "floor_mod": np.mod,
+    "less": np.less,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "where": np.where,
     "negative": np.negative,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -227,6 +233,19 @@ def pad(x: Node, widths: Sequence[tuple[int, int]], fill: float = 0.0) -> Node:
         x = view
     attrs = {"widths": list(widths), "fill": fill, "axis": last}
     return Node("pad", [x], shape, x.dtype, attrs, product(shape[last:]))
+
+
+def gather(x: Node, axis: int, positions: np.ndarray) -> Node:
+    """Some constant positions along an axis."""
+    if x.is_constant:
+        return constant(x.value.take(positions, axis), x.dtype)
+    if x.op == "permute":
+        axes = x.attrs["axes"]
+        return permute(gather(x.inputs[0], axes[axis], positions), axes)
+    shape, tables = (*x.shape[:axis], len(positions), *x.shape[axis + 1 :]), {axis: positions}
+    if x.op == "gather" and axis not in x.attrs["tables"]:
+        x, tables = x.inputs[0], tables | x.attrs["tables"]
+    return Node("gather", [x], shape, x.dtype, {"tables": tables}, product(shape[max(tables) :]))
 
 
 def reduce(kind: str, x: Node, axes: Sequence[int]) -> Node:

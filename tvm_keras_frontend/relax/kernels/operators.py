@@ -101,6 +101,16 @@ def _slice(shape: Shape, dtype: str, attrs: Any, x: Node, *bounds: list[Any]) ->
     return x if same_shape(x.shape, shape) else None
 
 
+def _take(shape: Shape, dtype: str, attrs: Any, x: Node, positions: Any) -> Node | None:
+    if attrs.axis is None or not isinstance(positions, Node) or not positions.is_constant:
+        return None
+    axis = int(attrs.axis) % x.rank
+    if positions.rank != 1 or not is_static(x.shape[axis]):
+        return None
+    inside = positions.value.min() >= 0 and positions.value.max() < x.shape[axis]
+    return nodes.gather(x, axis, positions.value.astype("int64")) if inside else None
+
+
 def _position(kind: str, shape: Shape, dtype: str, attrs: Any, x: Node) -> Node | None:
     if attrs.axis is None or x.dtype not in FLOAT:
         return None
@@ -251,6 +261,7 @@ _ANY_DTYPE: dict[str, Reader] = {
     "concat": _concat,
     "flip": _flip,
     "strided_slice": _slice,
+    "take": _take,
     **{f"arg{kind}": partial(_position, kind) for kind in ("max", "min")},
     "argsort": partial(_sort, True),
     "sort": partial(_sort, False),

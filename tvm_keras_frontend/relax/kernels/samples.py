@@ -78,6 +78,8 @@ def _keeps_apart(node: Node) -> bool:
         return not first.is_constant and all(x.is_constant for x in rest)
     if any(x.is_constant for x in node.inputs):
         return False
+    if node.op == "gather":
+        return 0 not in node.attrs["tables"]
     if node.op == "pad":
         return not any(node.attrs["widths"][0])
     return node.attrs["axes"][0] == 0 if node.op == "permute" else node.op in _ALONG_ROWS

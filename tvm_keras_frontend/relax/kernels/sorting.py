@@ -9,8 +9,8 @@ from tvm import tirx
 
 from . import floats, nodes, vector
 from .builder import Kernel, Writable, lanes_of, splat, vector_type
-from .fused import Fused, vector_start
-from .indices import Expr, Index, assuming, bit_length, ceildiv, index, product
+from .fused import Fused
+from .indices import Expr, Index, assuming, bit_length, index, product
 from .nodes import Node
 from .shapes import is_static
 
@@ -98,11 +98,4 @@ def generate(f: Fused, node: Node) -> None:
 
     if positions and not is_static(length):
         k.require(length <= 1 << _POSITION_BITS, "Cannot sort more than 2**30 elements")
-
-    def cover(lanes: int) -> None:
-        def task(number: Index) -> None:
-            some_lines(k.let(vector_start(number, lanes, lines)), lanes)
-
-        k.parallel(ceildiv(lines, lanes), task, work=f.work(64))
-
-    f.by_width(lines, cover)
+    f.side_by_side(some_lines, f.work(64))

@@ -39,15 +39,20 @@ class Tiling:
     def choose(cls, machine: Machine, columns: int) -> Tiling:
         """The tiling that needs the fewest cycles per row."""
         lanes = fitting_lanes(machine, columns)
+        # The cost of an instruction. Half vectors need more of them to load and to loop.
+        costs = {lanes: 1.0} | (
+            {lanes // 2: 0.53} if machine.halves and lanes == machine.lanes else {}
+        )
 
         def cycles(tiling: Tiling) -> float:
             products, loads = tiling.rows * tiling.vectors, tiling.rows + tiling.vectors
             pressure = (loads + tiling.vectors) / 4  # Weights come from L2, and cost double.
-            return float(tiling.panels * (max(products, loads, _CHAINS) + pressure) / tiling.rows)
+            steps = tiling.panels * (max(products, loads, _CHAINS) + pressure)
+            return float(steps * costs[tiling.lanes] / tiling.rows)
 
         # One register for each vector of weights and one for the broadcast input; the rest sum.
         shapes = [(min((machine.registers - 1 - v) // v, 8), v) for v in (1, 2, 3, 4, 5)]
-        return min((cls(columns, rows, v, lanes) for rows, v in shapes), key=cycles)
+        return min((cls(columns, rows, v, n) for n in costs for rows, v in shapes), key=cycles)
 
     @property
     def width(self) -> int:

@@ -83,21 +83,27 @@ class Axis:
 
 
 def _plane(values: Sequence[Index], fill: int) -> tuple[Index, Index]:
-    """Per-axis values of a 1-D or 2-D convolution, as those of a 2-D one."""
-    return (fill, values[0]) if len(values) == 1 else (values[0], values[1])
+    """The values for the last two axes of a convolution, which may have only one."""
+    return (fill, values[0]) if len(values) == 1 else (values[-2], values[-1])
+
+
+def _planes(node: Node) -> Index:
+    """The number of planes in a result: one for each sample, or for each of a volume's slices."""
+    return product([node.shape[0], *node.shape[1:-3]])
 
 
 def plan(node: Node, machine: Machine) -> tuple[Axis, Axis] | None:
     """The algorithm for each axis, if there is one that beats the direct convolution."""
     window, weights = node.attrs["window"], node.inputs[1]
     channels, filters = node.inputs[0].shape[-1], node.shape[-1]
-    if len(window.size) > 2 or set(window.strides + window.dilation) != {1}:
+    if set(window.strides[-2:] + window.dilation[-2:]) != {1}:
         return None
     if node.dtype != "float32":  # The transforms are exact to twelve digits.
         return None
     if not weights.is_constant or weights.shape[0] > 1 or min(channels, filters) < machine.lanes:
         return None
-    taps, batch = _plane(window.size, 1), assuming(node.shape[0])
+    taps, batch = _plane(window.size, 1), assuming(_planes(node))
+    channels *= math.prod(window.size[:-2])
     sizes = [assuming(n, _TYPICAL_SIZE) for n in _plane(node.shape[1:-1], 1)]
 
     def multiplying(matrices: int, rows: int) -> float:
@@ -155,21 +161,26 @@ class _Generator:
         self.f, self.k, (self.down, self.along) = f, f.k, axes
         x, window = node.inputs[0], node.attrs["window"]
         self.x, self.channels, self.filters = f.array(x), x.shape[-1], node.shape[-1]
+        self.node, self.slices = node, math.prod(window.size[:-2])
+        self.depth = self.slices * self.channels
+        """The length of the sums. The slices under a 3-D filter count as more channels."""
         self.height, self.width = _plane(x.shape[1:-1], 1)
-        self.result = (node.shape[0], *_plane(node.shape[1:-1], 1))
+        self.result = (_planes(node), *_plane(node.shape[1:-1], 1))
         self.before, self.taps = _plane(window.before, 0), _plane(window.size, 1)
-        self.grid = [node.shape[0], *map(ceildiv, self.result[1:], (a.outputs for a in axes))]
+        self.grid = [_planes(node), *map(ceildiv, self.result[1:], (a.outputs for a in axes))]
         self.products = self.down.products * self.along.products
         self.tiling = Tiling.choose(f.machine, self.filters)
         # Large weights are worth passing over more tiles at a time.
-        large = self.products * self.channels * self.filters * 4 > 2 * f.machine.l2
+        large = self.products * self.depth * self.filters * 4 > 2 * f.machine.l2
         self.block = 2 * _BLOCK if large else _BLOCK
         self.most = self.block + self.tiling.rows
         """The last block also takes the tiles that do not fill a register tile."""
 
         weights = node.inputs[1].value
         self.direct = f.constant(weights)
-        packed = self.tiling.pack(weights[0]).reshape(self.tiling.panels, math.prod(self.taps), -1)
+        planes = weights.reshape(self.slices, math.prod(self.taps), -1).swapaxes(0, 1)
+        packed = self.tiling.pack(planes.reshape(-1, self.filters))
+        packed = packed.reshape(self.tiling.panels, math.prod(self.taps), -1)
         self.weights = f.constant(np.kron(self.down.filter, self.along.filter).astype("f") @ packed)
 
     def corner(self, tile: Index) -> list[Index]:
@@ -183,14 +194,40 @@ class _Generator:
     def contains(self, row: Index, column: Index) -> Expr:
         return tirx.all(tirx.const(True), inside(row, self.height), inside(column, self.width))
 
+    def source(self, n: Index, tap: Index) -> tuple[Index, Expr | bool]:
+        """The plane of the input that plane `n` of the result reads, and whether there is one."""
+        window, (batch, count, *_) = self.node.attrs["window"], self.node.inputs[0].shape
+        if len(window.size) < 3:
+            return n, True
+        sample, position = unravel(n, [batch, self.node.shape[1]])
+        position = self.k.let(window.start(0, position) + tap * window.dilation[0])
+        return self.k.let(sample * count + position), inside(position, count)
+
     def transform_tile(self, tile: Index, target: Writable, at: Index, spacing: Index) -> None:
         """Write a tile's transformed channels at `at`, one product every `spacing`."""
-        k, rows, columns = self.k, self.down.products, self.along.products
         n, top, left = self.corner(tile)
         top, left = top - self.before[0], left - self.before[1]
-        whole = tirx.all(
-            self.contains(top, left), self.contains(top + rows - 1, left + columns - 1)
-        )
+        with self.k.loop(self.slices) as tap:
+            self._transform(
+                *self.source(n, tap), top, left, target, at + tap * self.channels, spacing
+            )
+
+    def _transform(
+        self,
+        n: Index,
+        exists: Expr | bool,
+        top: Index,
+        left: Index,
+        target: Writable,
+        at: Index,
+        spacing: Index,
+    ) -> None:
+        k, rows, columns = self.k, self.down.products, self.along.products
+
+        def contains(row: Index, column: Index) -> Expr:
+            return tirx.all(self.contains(row, column), exists)
+
+        whole = tirx.all(contains(top, left), contains(top + rows - 1, left + columns - 1))
 
         def channels(c: Index, lanes: int) -> None:
             half = k.stack(self.products * lanes)
@@ -218,7 +255,7 @@ class _Generator:
             with k.when(whole):
                 first_pass(lambda row, column: True)
             with k.otherwise():
-                first_pass(self.contains)
+                first_pass(contains)
             with k.loop(rows) as i:
                 values = [half.load((i * columns + j) * lanes, lanes) for j in range(columns)]
                 for j, value in enumerate(_transform_input(k, self.along, values)):
@@ -236,7 +273,7 @@ class _Generator:
         sums: Writable,
     ) -> None:
         """For each product, multiply `count` transformed tiles by a panel of the weights."""
-        k, tiling, depth = self.k, self.tiling, self.channels
+        k, tiling, depth = self.k, self.tiling, self.depth
         lanes, width = tiling.lanes, tiling.width
         with k.loop(self.products) as p:
             start = k.let((panel * self.products + p) * depth * width)
@@ -312,11 +349,13 @@ class _Generator:
     def directly(self, n: Index, row: Index, column: Index, first_filter: Index) -> Expr:
         k, lanes = self.k, self.tiling.lanes
         total = k.register(splat(0.0, lanes))
-        with k.grid(self.taps) as (i, j):
+        window = [self.slices, *self.taps]
+        with k.grid(window) as (tap, i, j):
+            plane, exists = self.source(n, tap)
             y, x = row + i - self.before[0], column + j - self.before[1]
-            with k.when(self.contains(y, x)), k.loop(self.channels) as c:
-                at = ravel([i, j, c], [*self.taps, self.channels]) * self.filters + first_filter
-                value = splat(self.x.load(self.pixel(n, y, x) + c), lanes)
+            with k.when(tirx.all(self.contains(y, x), exists)), k.loop(self.channels) as c:
+                at = ravel([tap, i, j, c], [*window, self.channels]) * self.filters + first_filter
+                value = splat(self.x.load(self.pixel(plane, y, x) + c), lanes)
                 total.set(vector.fma(value, self.direct.load(at, lanes), total.get()))
         return total.get()
 
@@ -330,14 +369,14 @@ class _Generator:
 
     def transformed(self, tiles: Index) -> tuple[Writable, Index]:
         """Room for some transformed tiles, and the distance between their products."""
-        spacing = plain(ceildiv(tiles * self.channels, 2 * LINE) * 2 * LINE + LINE)
+        spacing = plain(ceildiv(tiles * self.depth, 2 * LINE) * 2 * LINE + LINE)
         return self.k.scratch(self.products * spacing), spacing
 
 
 def generate(f: Fused, node: Node, axes: tuple[Axis, Axis]) -> None:
     k, g = f.k, _Generator(f, node, axes)
     tiles, panels, height = product(g.grid), g.tiling.panels, g.tiling.rows
-    work = f.work(g.channels * 2)
+    work = f.work(g.depth * 2)
     whole = plain(tiles // height)
     blocks = k.let(larger(1, ceildiv(whole, g.block // height)))
     many = (
@@ -362,7 +401,7 @@ def generate(f: Fused, node: Node, axes: tuple[Axis, Axis]) -> None:
             first, count = extent(block)
             source, spacing = g.transformed(g.most)
             with k.loop(count) as t:
-                g.transform_tile(first + t, source, t * g.channels, spacing)
+                g.transform_tile(first + t, source, t * g.depth, spacing)
             with k.loop(panels) as panel:
                 g.finish_block(source, 0, spacing, first, count, panel)
 
@@ -375,7 +414,7 @@ def generate(f: Fused, node: Node, axes: tuple[Axis, Axis]) -> None:
     def one_panel(number: Index) -> None:
         block, panel = unravel(number, [blocks, panels])
         first, count = extent(block)
-        g.finish_block(source, first * g.channels, spacing, first, count, panel)
+        g.finish_block(source, first * g.depth, spacing, first, count, panel)
 
-    k.parallel(tiles, lambda t: g.transform_tile(t, source, t * g.channels, spacing), work=work)
+    k.parallel(tiles, lambda t: g.transform_tile(t, source, t * g.depth, spacing), work=work)
     k.parallel(blocks * panels, one_panel, work=work)

@@ -1,4 +1,4 @@
-"""Framing and Fourier transforms, as matrix products."""
+"""Framing and Fourier transforms, as matrix products that the CPU pipeline can replace."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from ..builder import compute, require_at_least
 from ..errors import UnsupportedError
+from ..scan import call_as_function
+from ..tags import FOURIER
 from ..values import Value
 from .base import arithmetic, floats, operation, ops, tensor, to_numpy
 
 LONGEST_TRANSFORM = 8192  # its matrix takes 256 MiB
-_TWO_STAGES, _FEWEST_ROWS = 192, 4
+_LONG, _FEWEST_ROWS = 64, 4
 
 
 @operation("extract_sequences")
@@ -39,13 +41,33 @@ def _basis(length: int, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray
 def _transform(x: Value, length: int, window: Any = None) -> tuple[Value, Value]:
     """The real and imaginary parts, for `x` times `window`, padded with zeros to `length`."""
     rows = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
-    if length >= _TWO_STAGES and rows >= _FEWEST_ROWS:
-        x = x if window is None else x * window
-        x = ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])])
-        return _in_two_stages(x, rows, length // rows)
-    cos, sin = _basis(length, x.shape[-1], length // 2 + 1)
-    weights = 1.0 if window is None else window[:, None]
-    return ops.matmul(x, cos * weights), ops.matmul(x, sin * weights)
+    bins = length // 2 + 1
+    if length < _LONG or rows < _FEWEST_ROWS:
+        cos, sin = _basis(length, x.shape[-1], bins)
+        weights = 1.0 if window is None else window[:, None]
+        return ops.matmul(x, cos * weights), ops.matmul(x, sin * weights)
+
+    def body(values: list[Value]) -> Value:
+        return ops.concatenate(_in_two_stages(values[0], rows, length // rows), -1)
+
+    x = x if window is None else x * window
+    x = ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])])
+    (both,) = call_as_function("rfft", body, [x], {FOURIER: "real"})
+    return both[..., :bins], both[..., bins:]
+
+
+def _whole_spectrum(real: Value, imaginary: Value, length: int) -> tuple[Value, Value]:
+    """The bins of `rfft`, and after them their conjugates in the opposite order."""
+    frequencies = np.arange(length)
+    opposite = -frequencies % length
+    bins, signs = np.minimum(frequencies, opposite), np.sign(opposite - frequencies)
+    real, imaginary = (ops.take_in_range(part, bins, part.ndim - 1) for part in (real, imaginary))
+    return real, imaginary * signs.astype(float)
+
+
+def _spectrum(x: Value) -> tuple[Value, Value]:
+    length = int(x.shape[-1])
+    return _whole_spectrum(*_transform(x, length), length)
 
 
 def _in_two_stages(x: Value, rows: int, columns: int) -> tuple[Value, Value]:
@@ -68,9 +90,8 @@ def _in_two_stages(x: Value, rows: int, columns: int) -> tuple[Value, Value]:
 
 @arithmetic("fft")
 def fft(x: Any) -> tuple[Value, Value]:
-    real, imaginary = map(floats, x)
-    cos, sin = _basis(*[int(real.shape[-1])] * 3)
-    return real @ cos - imaginary @ sin, real @ sin + imaginary @ cos
+    (a, b), (c, d) = (_spectrum(floats(part)) for part in x)
+    return a - d, b + c
 
 
 @arithmetic("fft2")
@@ -89,11 +110,12 @@ def ifft2(x: Any) -> tuple[Value, ...]:
 @arithmetic("irfft")
 def irfft(x: Any, fft_length: int | None = None) -> Value:
     length = int(fft_length or 2 * (x[0].shape[-1] - 1))
-    real, imaginary = (floats(part)[..., : length // 2 + 1] for part in x)
-    cos, sin = _basis(length, real.shape[-1], length)
-    # Each frequency stands for its mirror image too, unless it is its own.
-    counts = np.where(2 * np.arange(len(cos)) % length, 2, 1)[:, None] / length
-    return real @ (cos * counts) + imaginary @ (sin * counts)
+    bins = length // 2 + 1
+    given = (floats(part)[..., :bins] for part in x)
+    parts = [ops.pad(y, [(0, 0)] * (y.ndim - 1) + [(0, bins - y.shape[-1])]) for y in given]
+    # Hartley's transform, the real part of Fourier's less the imaginary one, is its own inverse.
+    hartley = ops.subtract(*_whole_spectrum(parts[0], parts[1], length))
+    return ops.subtract(*_spectrum(hartley)) / length
 
 
 @arithmetic("correlate")
