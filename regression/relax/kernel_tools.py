@@ -9,7 +9,12 @@ from tvm import relax, tirx
 
 from tvm_keras_frontend.relax.kernels import Machine, cpu_pipeline, host_target, pipeline
 
-MACHINES = {"8_lanes": Machine(8, 16), "16_lanes": Machine(16, 32), "4_lanes": Machine(4, 32)}
+MACHINES = {
+    "8_lanes": Machine(8, 16),
+    "16_lanes": Machine(16, 32),
+    "4_lanes": Machine(4, 32),
+    "halves": Machine(16, 32, halves=True),
+}
 
 
 def normal(*shape, seed=0):
@@ -40,13 +45,20 @@ def runner(mod, machine=None):
     """A function from arrays to a list of arrays."""
     executable = tvm.compile(mod, host_target(), relax_pipeline=cpu_pipeline(machine))
     main = relax.VirtualMachine(executable, tvm.cpu())["main"]
-    return lambda *arrays: [y.numpy() for y in main(*map(tvm.runtime.tensor, arrays))]
+
+    def run(*arrays):
+        results = main(*map(tvm.runtime.tensor, arrays))
+        return [
+            y.numpy() for y in ([results] if isinstance(results, tvm.runtime.Tensor) else results)
+        ]
+
+    return run
 
 
-def kernels_of(mod, subroutines=False):
+def kernels_of(mod, machine=None, subroutines=False):
     """The kernels by name, as they are before linking, without the one that computes sizes."""
     with host_target(), mock.patch.object(pipeline, "link", lambda mod: mod):
-        lowered = cpu_pipeline()(mod)
+        lowered = cpu_pipeline(machine)(mod)
     return {
         name.name_hint: function
         for name, function in lowered.functions_items()

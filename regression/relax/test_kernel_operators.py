@@ -29,7 +29,7 @@ def check(run, arrays, expected, tolerance=1e-5):
 
 
 @both_widths
-@pytest.mark.parametrize(("depth", "units"), [(3, 1), (33, 3), (70, 75)])
+@pytest.mark.parametrize(("depth", "units"), [(3, 1), (33, 3), (150, 7), (70, 75)])
 def test_dense_for_every_remainder_of_the_batch(depth, units, lanes):
     weights, bias = normal(depth, units), normal(units)
 
@@ -96,6 +96,19 @@ def test_long_sums_stay_accurate():
     x = np.full((200_000, 8), 0.1, "float32")
     run = runner(module(lambda x: [op.mean(x, 0), op.mean(x)], x.shape))
     check(run, [x], [np.full(8, 0.1), 0.1], 2e-5)
+
+
+@both_widths
+@pytest.mark.parametrize("classes", [2, 11])
+def test_softmax_of_many_short_rows(classes, lanes):
+    run = runner(
+        module(lambda x: [op.nn.softmax(x), op.nn.log_softmax(x)], ("n", classes)), MACHINES[lanes]
+    )
+    for rows in 1, 131:
+        x = 5 * normal(rows, classes)
+        x[rows // 2 + 1 :: 9, 1] = np.nan
+        expected = softmax(x.astype("float64"))
+        check(run, [x], [expected, np.log(expected)])
 
 
 @both_widths
@@ -233,6 +246,7 @@ def test_concatenation_with_two_consumers_is_one_kernel():
     check(runner(mod), [a, b], [joined, np.maximum(joined * scale, 0)])
 
 
+SHUFFLED = np.r_[18:0:-1, 2:9, 4, 4, 0]
 MOVES = {
     "transpose": (lambda x: op.permute_dims(x, [0, 3, 1, 2]), lambda x: x.transpose(0, 3, 1, 2)),
     "reverse_axes": (op.permute_dims, np.transpose),
@@ -247,6 +261,15 @@ MOVES = {
         lambda x: x[:, :, 1:9:3, 2:],
     ),
     "flip": (lambda x: op.flip(x, 3), lambda x: x[..., ::-1]),
+    "take": (lambda x: op.take(x, relax.const([3, 0], "int64"), 2), lambda x: x[:, :, [3, 0]]),
+    "take_twice": (
+        lambda x: op.take(op.take(x, relax.const(SHUFFLED), 3), relax.const([1, 2, 3, 1]), 2),
+        lambda x: x[..., SHUFFLED][:, :, [1, 2, 3, 1]],
+    ),
+    "take_clipped": (
+        lambda x: op.take(x, relax.const([-3, 40], "int64"), 2, mode="clip"),
+        lambda x: x[:, :, [0, -1]],
+    ),
     # These have no kernel, and get the general schedule.
     "reflect": (
         lambda x: op.nn.pad(x, [0, 0, 0, 0, 2, 1, 1, 1], "reflect"),
@@ -254,7 +277,6 @@ MOVES = {
     ),
     "repeat": (lambda x: op.repeat(x, 2, 2), lambda x: x.repeat(2, 2)),
     "tile": (lambda x: op.tile(x, [1, 1, 1, 2]), lambda x: np.tile(x, 2)),
-    "take": (lambda x: op.take(x, relax.const([3, 0], "int64"), 2), lambda x: x[:, :, [3, 0]]),
     "split": (lambda x: op.split(x, [4], 3)[1], lambda x: x[..., 4:]),
     "argmax": (lambda x: op.argmax(x, 3), lambda x: x.argmax(3)),
     "product": (lambda x: op.prod(x, 1), lambda x: x.prod(1)),

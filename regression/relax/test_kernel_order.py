@@ -1,10 +1,13 @@
 """Sorting, scans and positions of extremes against NumPy."""
 
+import keras
 import numpy as np
 import pytest
 from tvm.relax import op
 
-from .kernel_tools import MACHINES, assert_close, module, normal, runner
+from tvm_keras_frontend import from_keras
+
+from .kernel_tools import MACHINES, assert_close, kernels_of, module, normal, runner
 
 pytestmark = [pytest.mark.patched_only, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 SPECIAL = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -3e38])
@@ -62,3 +65,15 @@ def test_first_extreme_or_nan():
     for actual, wanted in zip(runner(module(positions, ("n", 6, 21)))(x), expected, strict=True):
         assert actual.dtype == "int64"
         np.testing.assert_array_equal(actual, wanted)
+
+
+@pytest.mark.parametrize(("k", "lanes"), [(1, "8_lanes"), (5, "16_lanes"), (40, "4_lanes")])
+def test_top_k_is_the_start_of_a_stable_sort(k, lanes):
+    x = keras.Input((None,))
+    mod = from_keras(keras.Model(x, keras.ops.top_k(x, k)[1]))
+    assert "fused_top" in kernels_of(mod)
+    run = runner(mod, MACHINES[lanes])
+    rising, lowest = np.arange(99, dtype="float32")[None], np.full((1, 50), -np.inf, "float32")
+    for x in with_ties(3, k), with_ties(2, 75), normal(4, 1001), rising, lowest:
+        backwards = np.argsort(x[:, ::-1], kind="stable")
+        np.testing.assert_array_equal(run(x), [x.shape[1] - 1 - backwards[:, ::-1][:, :k]])

@@ -68,6 +68,8 @@ CONVOLUTIONS = {
     "pointwise_blocks": Conv((1, 25, 23, 70), (1, 1), 530),
     "stem": Conv((2, 15, 12, 3), (5, 3), 20, stride=2, padding=(2, 0, 1, 1)),
     "one_filter": Conv((1, 6, 7, 5), (2, 3), 1),
+    "few_filters": Conv(("n", 6, "w", 21), (3, 2), 3, padding=(1, 1, 1, 0)),
+    "few_filters_grouped": Conv((1, 5, 9, 70), (2, 3), 4, dilation=2, groups=2),
     "dilated_free_size": Conv(("n", "h", "w", 5), (3, 2), 6, dilation=2, padding=(1, 2, 0, 1)),
     "grouped": Conv((2, 7, 6, 12), (3, 3), 27, padding=(1, 1, 1, 1), groups=3),
     "1d": Conv(("n", "w", 7), (4,), 18, stride=3, padding=(3, 0)),
@@ -84,6 +86,10 @@ WINOGRAD = {
     "free_size": Conv(("n", "h", "w", 32), (3, 3), 32, padding=(1, 1, 1, 1)),
     "five_taps": Conv((1, 14, 17, 32), (5, 5), 32, padding=(2, 2, 2, 2)),
     "seven_by_one": Conv((1, 17, 16, 128), (7, 1), 96, padding=(3, 0, 3, 0)),
+    "dilated": Conv((1, 37, 45, 32), (3, 3), 40, dilation=3, padding=(3, 1, 2, 3)),
+    "dilated_1d": Conv(("n", 203, 128), (3,), 128, dilation=4, padding=(8, 0)),
+    "3d": Conv((2, 5, 12, 13, 16), (3, 3, 3), 32, padding=(1, 1, 1, 2, 1, 1)),
+    "3d_dilated": Conv((1, 6, "h", "w", 16), (2, 3, 3), 32, dilation=2, padding=(1, 2, 2, 0, 2, 2)),
     "1d": Conv((2, 203, 128), (3,), 128, padding=(2, 0)),
 }
 
@@ -94,7 +100,7 @@ def machines(cases, everywhere):
         pytest.param(case, machine, id=f"{name}-{lanes}", marks=() if quick else pytest.mark.slow)
         for name, case in cases.items()
         for lanes, machine in MACHINES.items()
-        for quick in [lanes == "8_lanes" or (lanes == "16_lanes" and name in everywhere)]
+        for quick in [lanes == "8_lanes" or (machine.lanes == 16 and name in everywhere)]
     ]
 
 
@@ -106,6 +112,14 @@ def test_convolution(conv, machine):
     for shape in concrete(conv.shape):
         x = normal(*shape)
         assert_close(run(x)[0], conv.expected(x))
+
+
+@pytest.mark.parametrize("name", ["few_filters", "one_filter"])
+def test_infinity_reaches_few_filters_as_infinity(name):
+    conv = CONVOLUTIONS[name]
+    x = normal(*list(concrete(conv.shape))[-1])
+    x[0, 2, 2, -4] = np.inf
+    assert_close(runner(module(conv.emit, conv.shape))(x)[0], conv.expected(x))
 
 
 @pytest.mark.parametrize(("conv", "machine"), machines(WINOGRAD, ["many_tiles"]))

@@ -10,8 +10,12 @@ from ..cells import Kind, MaskedOutput
 
 ELEMENTWISE = "keras.elementwise"
 """On a TIR function of one tensor: the name of the Relax operator that it is more exact than."""
-FOURIER = "keras.fourier"
-"""On a Relax function of one tensor: it gives the real parts of `rfft`, then the imaginary ones."""
+OPERATION = "keras.operation"
+"""On a Relax function of one tensor, which works along its last axis.
+
+"rfft" gives the real parts and then the imaginary ones. "top_k" gives the first positions of a
+stable descending sort.
+"""
 RECURRENCE = "keras.recurrence"
 _LOOP = "keras.loop"
 

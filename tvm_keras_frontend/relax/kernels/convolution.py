@@ -102,7 +102,7 @@ def _accumulate(
         rounds = f.k.let(depth // UNROLL)
         sums.accumulate(
             run,
-            lambda r, d: image.load(starts[r] + offset + d),
+            lambda r, d: image.load(starts[r] + offset + d, panel.along),
             lambda d, v: panel.load(depth + d, v),
             lambda step: prefetch(rounds + step),
         )
@@ -142,7 +142,7 @@ def generate_convolution(f: Fused, node: Node) -> None:
         f.store_tile(row, columns, sums.results())
 
     rows, left = product(node.shape[:-1]), image if pointwise else None
-    multiply(f, Matrices.dense(weights), (groups,), rows, tile, left=left)
+    multiply(f, Matrices.dense(weights), (groups,), rows, tile, left=left, run=run)
 
 
 def generate_transposed(f: Fused, node: Node) -> None:
@@ -159,7 +159,7 @@ def generate_transposed(f: Fused, node: Node) -> None:
     image, shape = _padded(f, x, before, after)
     strides = strides_of(shape)[:-1]
     origin = dot([0, *(first[a] + before[a] for a in axes)], strides)
-    steps = [-strides[a + 1] * dilation[a] for a in axes]
+    steps, run = [-strides[a + 1] * dilation[a] for a in axes], x.shape[-1]
 
     def tile(phase: list[Index], panel: Panel, row: Index, height: int, prefetch: Prefetch) -> None:
         starts = [
@@ -167,7 +167,7 @@ def generate_transposed(f: Fused, node: Node) -> None:
             for r in range(height)
         ]
         taps = [ceildiv(window.size[a] - phase[a], stride[a]) for a in axes]
-        sums, run = new_tile(k, panel, height), x.shape[-1]
+        sums = new_tile(k, panel, height)
         _accumulate(
             f, sums, image, starts, panel, prefetch, taps=taps, steps=steps, stored=stored, run=run
         )
@@ -181,4 +181,4 @@ def generate_transposed(f: Fused, node: Node) -> None:
                 for v, column in enumerate(panel.columns):
                     f.store(ravel([n, *position], node.shape[:-1]), column, held(r, v))
 
-    multiply(f, Matrices.dense(weights), stride, product([batch_size, *grid]), tile)
+    multiply(f, Matrices.dense(weights), stride, product([batch_size, *grid]), tile, run=run)

@@ -17,6 +17,7 @@ from .builder import Kernel, Writable, splat
 from .fused import Fused
 from .indices import Expr, Index, product
 from .nodes import Node
+from .shapes import Shape
 from .vector import fma, like
 
 _RADICES = (4, 2, 3, 5, 7)
@@ -31,14 +32,14 @@ def _radices(length: int) -> list[int] | None:
     return None if radix is None or rest is None else [radix, *rest]
 
 
-def transform(x: Node) -> Node | None:
+def transform(x: Node, shape: Shape, dtype: str) -> Node | None:
     """The real parts of `rfft` and then the imaginary ones. None for a length with no kernel."""
     *outer, length = x.shape
     if length % 2 or not _radices(length // 2):
         return None
     order = [x.rank - 1, *range(x.rank - 1)]
     lines = nodes.permute(x, order)
-    result = Node("fourier", [lines], (length + 2, *outer), x.dtype, {}, product(outer))
+    result = Node("fourier", [lines], (shape[-1], *outer), dtype, {}, product(outer))
     return nodes.permute(result, nodes.inverse(order))
 
 

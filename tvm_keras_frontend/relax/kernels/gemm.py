@@ -27,7 +27,7 @@ from .indices import (
 from .machine import LINE
 from .nodes import Node
 from .shapes import Shape, broadcast, dot, is_static, same, strides_of, with_rank
-from .tile import UNROLL, Tile, Tiling
+from .tile import UNROLL, DotTile, Tile, Tiling
 
 _TYPICAL_LENGTH = 128
 Prefetch = Callable[[Index], None]
@@ -44,6 +44,8 @@ class Panel:
     """`load(depth, vector)`."""
     prefetch: Callable[[Index, Index], None] | None = None
     """`prefetch(tile, round)` fetches a share of the next panel."""
+    along: int = 1
+    """The lanes that a tile loads from a row of the left-hand matrix."""
 
 
 def row_tiles(
@@ -121,6 +123,10 @@ def _panels(
         if packed is not None:
             which = [0 if is_one(n) else i for i, n in zip(batch, right.shape[:-2], strict=True)]
             start = k.let((ravel(which, right.shape[:-2]) * tiling.panels + number) * depth * width)
+            if (along := tiling.along) > 1:
+                return Panel(
+                    columns, 1, lambda d, v: packed.load(start + v * depth + d, along), along=along
+                )
             fetch = prefetcher(packed.prefetch, start + depth * width, depth, width)
             return Panel(
                 columns,
@@ -215,16 +221,20 @@ def multiply(
     tile: Callable[[list[Index], Panel, Index, int, Prefetch], None],
     *,
     left: Writable | None = None,
+    run: Index = 1,
 ) -> None:
     """Call `tile(batch, panel, first row, rows, prefetch)` over a product, on all threads.
 
-    `left` is the left-hand matrix, if it is stored row after row.
+    `left` is the left-hand matrix, if it is stored row after row. Its rows are contiguous in
+    stretches of `run` values.
     """
     k, (depth, columns) = f.k, right.shape[-2:]
 
-    def run(lanes: int) -> None:
+    def cover(lanes: int) -> None:
         if is_static(columns):
             tiling = Tiling.choose(f.machine, columns)
+            if right.node.is_constant:
+                tiling = tiling.or_dots(f.machine, depth, run)
         elif lanes > 1:
             tiling = Tiling(columns, 6, 2, lanes)
         else:
@@ -249,10 +259,12 @@ def multiply(
         work = f.work(depth) + right.node.size * 3
         k.parallel(product(tasks), task, work=work)
 
-    f.by_width(columns, run)
+    f.by_width(columns, cover)
 
 
 def new_tile(k: Kernel, panel: Panel, rows: int) -> Tile:
+    if panel.along > 1:
+        return DotTile(k, rows, len(panel.columns), panel.along)
     return Tile(k, rows, len(panel.columns), panel.lanes)
 
 
@@ -279,8 +291,12 @@ def generate_matmul(f: Fused, node: Node) -> None:
         first = ravel(batch, batches) * rows + row
         sums = new_tile(f.k, panel, height)
         sums.accumulate(
-            depth, lambda r, d: x.load(start + r * down + d * along), panel.load, prefetch
+            depth,
+            lambda r, d: x.load(start + r * down + d * along, panel.along),
+            panel.load,
+            prefetch,
         )
         f.store_tile(first, panel.columns, sums.results())
 
-    multiply(f, right, batches, rows, tile, left=x if is_one(along) and same(down, depth) else None)
+    dense, run = is_one(along) and same(down, depth), depth if is_one(along) else 1
+    multiply(f, right, batches, rows, tile, left=x if dense else None, run=run)

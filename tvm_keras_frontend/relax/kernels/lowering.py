@@ -9,7 +9,7 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from ..tags import ELEMENTWISE, FOURIER
+from ..tags import ELEMENTWISE, OPERATION
 from . import (
     channelwise,
     convolution,
@@ -31,6 +31,7 @@ from .linking import for_each_sample
 from .machine import Machine
 from .nodes import Node
 from .samples import Run, with_runs
+from .shapes import Shape
 
 _GENERATORS: dict[str, Callable[[Fused, Node], None]] = {
     "apply": lambda f, _: f.elementwise(),
@@ -48,7 +49,12 @@ _GENERATORS: dict[str, Callable[[Fused, Node], None]] = {
     "scan": scans.generate,
     "softmax": reduction.generate_softmax,
     "sort": sorting.generate,
+    "top": sorting.generate_top,
     "transposed": convolution.generate_transposed,
+}
+_OPERATIONS: dict[str, Callable[[Node, Shape, str], Node | None]] = {
+    "rfft": fourier.transform,
+    "top_k": sorting.top,
 }
 
 
@@ -95,9 +101,9 @@ class _Bindings:
             return node if dtypes <= STORABLE else None
         if not isinstance(value, relax.Call):
             return None
-        if self._lowering.tag(value.op, FOURIER):
+        if operation := self._lowering.tag(value.op, OPERATION):
             x = self._argument(value.args[0], dtypes)
-            return fourier.transform(x) if dtypes <= FLOAT else None
+            return _OPERATIONS[operation](x, *tensor) if dtypes <= STORABLE else None
         if not isinstance(value.op, tvm.ir.Op):
             return None
         if (function := self._lowering.elementwise(value)) and dtypes <= FLOAT:
@@ -226,7 +232,7 @@ def use_kernels(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     for tagged in False, True:
         lowering = _Lowering(mod, machine)
         for name, function in mod.functions_items():
-            if isinstance(function, relax.Function) and (FOURIER in function.attrs) == tagged:
+            if isinstance(function, relax.Function) and (OPERATION in function.attrs) == tagged:
                 lowering.builder.update_func(name, rewrite_sequences(function, lowering.sequence))
         mod = relax.transform.DeadCodeElimination()(
             relax.transform.Normalize()(lowering.builder.get())

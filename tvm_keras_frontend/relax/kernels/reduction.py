@@ -131,26 +131,48 @@ def generate_reduce(f: Fused, node: Node) -> None:
 def generate_softmax(f: Fused, node: Node) -> None:
     k, x, size = f.k, f.array(node.inputs[0]), node.columns
     rows = quotient(node.size, size)
-    # Several short rows make a task, and share the room for their exponentials.
-    group = 16 if not is_static(size) or size <= 1024 else 1
+    # Rows shorter than two vectors would leave lanes idle, so a task's exponentials are one loop.
+    short = is_static(size) and size < 2 * f.machine.lanes and size % f.machine.lanes
+    group = 64 if short else 16 if not is_static(size) or size <= 1024 else 1
+
+    def shifted(row: Index) -> Callable[[Index, int], Expr]:
+        top = _fold_row(f, _LARGEST_NUMBER, size, lambda i, n: x.load(row * size + i, n))
+        return lambda i, lanes: x.load(row * size + i, lanes) - splat(top, lanes)
+
+    def finish(
+        row: Index, logit: Callable[[Index, int], Expr], power: Callable[[Index, int], Expr]
+    ) -> None:
+        total = _fold_row(f, _SUM, size, power)
+        if node.attrs["log"]:
+            shift = k.let(vector.log(total))
+            f.vectors(size, lambda i, n: f.store(row, i, logit(i, n) - splat(shift, n)))
+        else:
+            scale = k.let(k.number(1.0) / total)
+            f.vectors(size, lambda i, n: f.store(row, i, power(i, n) * splat(scale, n)))
+
+    def long_rows(first: Index, count: Index) -> None:
+        powers = k.scratch(size)
+        with k.loop(count) as r:
+            logit = shifted(row := k.let(first + r))
+            f.vectors(size, lambda i, n: powers.store(i, vector.exp_negative(logit(i, n))))
+            finish(row, logit, powers.load)
+
+    def short_rows(first: Index, count: Index) -> None:
+        logits, powers = k.stack(group * size), k.stack(group * size)
+        with k.loop(count) as r:
+            logit = shifted(k.let(first + r))
+            f.vectors(size, lambda i, n: logits.store(r * size + i, logit(i, n)))
+        f.vectors(
+            count * size, lambda i, n: powers.store(i, vector.exp_negative(logits.load(i, n)))
+        )
+        with k.loop(count) as r:
+            finish(
+                first + r, *(lambda i, n, a=a: a.load(r * size + i, n) for a in (logits, powers))
+            )
 
     def some_rows(number: Index) -> None:
-        powers = k.scratch(size)
-        with k.loop(smaller(group, rows - number * group)) as r:
-            row = k.let(number * group + r)
-            top = _fold_row(f, _LARGEST_NUMBER, size, lambda i, n: x.load(row * size + i, n))
-
-            def shifted(i: Index, lanes: int) -> Expr:
-                return x.load(row * size + i, lanes) - splat(top, lanes)
-
-            f.vectors(size, lambda i, n: powers.store(i, vector.exp_negative(shifted(i, n))))
-            total = _fold_row(f, _SUM, size, powers.load)
-            if node.attrs["log"]:
-                shift = k.let(vector.log(total))
-                f.vectors(size, lambda i, n: f.store(row, i, shifted(i, n) - splat(shift, n)))
-            else:
-                scale = k.let(k.number(1.0) / total)
-                f.vectors(size, lambda i, n: f.store(row, i, powers.load(i, n) * splat(scale, n)))
+        count = k.let(smaller(group, rows - number * group))
+        (short_rows if short else long_rows)(number * group, count)
 
     k.parallel(ceildiv(rows, group), some_rows, work=f.work(16))
 

@@ -1,4 +1,5 @@
-"""Sorting, by a bitonic network whose every step exchanges a vector of independent lines.
+"""Sorting, by a bitonic network whose every step exchanges a vector of independent lines, and
+finding the few largest values of a line.
 
 Equal values keep their order, and NaN counts as larger than infinity.
 """
@@ -12,11 +13,12 @@ from .builder import Kernel, Writable, lanes_of, splat, vector_type
 from .fused import Fused
 from .indices import Expr, Index, assuming, bit_length, index, product
 from .nodes import Node
-from .shapes import is_static
+from .shapes import Shape, is_static, quotient
 
 _ENOUGH_LINES = 4
 _LONG = 4096
 _POSITION_BITS = 30
+_MOST_KEPT = 64
 
 
 def sort(x: Node, axis: int, *, descending: bool, positions: str | None) -> Node | None:
@@ -35,10 +37,25 @@ def sort(x: Node, axis: int, *, descending: bool, positions: str | None) -> Node
     return nodes.reshape(nodes.permute(result, [1, 0, 2]), x.shape)
 
 
+def top(x: Node, shape: Shape, dtype: str) -> Node | None:
+    """The positions of the largest values along the last axis. None for many of them."""
+    if x.dtype != "float32" or not is_static(shape[-1]) or shape[-1] > _MOST_KEPT:
+        return None
+    return Node("top", [x], shape, dtype, {}, shape[-1])
+
+
 def _monotonic(bits: Expr) -> Expr:
     """Maps the bits of floats to integers in the same order, and back."""
     shift, mask = (splat(n, lanes_of(bits), "int32") for n in (31, 2**31 - 1))
     return bits ^ ((bits >> shift) & mask)
+
+
+def _key(k: Kernel, value: Expr, *, one_zero: bool) -> Expr:
+    """An integer that sorts as `value` does. With `one_zero`, both zeros get the same."""
+    value, lanes = k.let(value), lanes_of(value)
+    ordinary = vector.select(tirx.EQ(value, splat(0.0, lanes)), 0.0, value)
+    key = k.let(_monotonic(k.let(floats.bits(ordinary if one_zero else value))))
+    return k.let(tirx.Select(vector.is_nan(value), splat(2**31 - 1, lanes, "int32"), key))
 
 
 def _with_position(key: Expr, position: Index) -> Expr:
@@ -83,10 +100,7 @@ def generate(f: Fused, node: Node) -> None:
 
         keys = k.scratch(length * lanes, "float64" if positions else "int32")
         with k.loop(length) as i:
-            value = k.let(x.load(i * lines + first, lanes))
-            ordinary = vector.select(tirx.EQ(value, splat(0.0, lanes)), 0.0, value)
-            key = k.let(_monotonic(k.let(floats.bits(ordinary if positions else value))))
-            key = directed(tirx.Select(vector.is_nan(value), splat(2**31 - 1, lanes, "int32"), key))
+            key = directed(_key(k, x.load(i * lines + first, lanes), one_zero=positions))
             keys.store(i * lanes, _with_position(key, i) if positions else key)
         _run_network(k, keys, length, lanes)
         with k.loop(length) as i:
@@ -99,3 +113,41 @@ def generate(f: Fused, node: Node) -> None:
     if positions and not is_static(length):
         k.require(length <= 1 << _POSITION_BITS, "Cannot sort more than 2**30 elements")
     f.side_by_side(some_lines, f.work(64))
+
+
+def generate_top(f: Fused, node: Node) -> None:
+    """The leaders stay sorted in registers. A stretch that holds no rival is passed over."""
+    k, x, length, count = f.k, f.array(node.inputs[0]), node.inputs[0].shape[-1], node.columns
+    lanes, width = f.machine.lanes, max(4, 1 << (count - 1).bit_length())
+
+    def one_line(row: Index) -> None:
+        keys, positions = (k.register(splat(-(2**31), width, "int32")) for _ in range(2))
+
+        def insert(at: Index) -> None:
+            key = splat(_key(k, x.load(row * length + at), one_zero=True), width)
+            new, old = [key, splat(index(at).astype("int32"), width)], [keys.get(), positions.get()]
+            stays = k.let(keys.get() >= key)
+            # What gives way moves down a place, and the newcomer takes the first place left free.
+            for register, own, given in zip((keys, positions), map(k.let, old), new, strict=True):
+                moved = tirx.Shuffle(
+                    [given, tirx.Select(stays, given, own)], [0, *range(width, 2 * width - 1)]
+                )
+                register.set(tirx.Select(stays, own, moved))
+
+        with k.loop(length // lanes) as i:
+            largest = vector.across(
+                _key(k, x.load(row * length + i * lanes, lanes), one_zero=True), tirx.Max
+            )
+            with (
+                k.when(k.let(largest) > tirx.Shuffle([keys.get()], [count - 1])),
+                k.loop(k.hidden(lanes)) as j,
+            ):
+                insert(i * lanes + j)
+        with k.loop(k.hidden(length % lanes)) as j:
+            insert(length // lanes * lanes + j)
+        found = k.stack(width, "int32")
+        found.store(0, positions.get())
+        with k.loop(count) as j:
+            f.store(row, j, found.load(j).astype(node.dtype))
+
+    k.parallel(quotient(node.size, count), one_line, work=node.inputs[0].size * 16)

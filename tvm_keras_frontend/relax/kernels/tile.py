@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from tvm import tirx
 
 from . import vector
 from .builder import Kernel, splat
-from .indices import Expr, Index, ceildiv, plain, smaller
+from .indices import Expr, Index, ceildiv, index, plain, smaller
 from .machine import Machine
 
 _CHAINS = 8
 """Independent sums that keep two multiply-add units with a latency of four cycles busy."""
 UNROLL = 4
+_ADDING_LANES = 10
+"""Half cycles that it takes to add up the lanes of a vector."""
 
 
 def fitting_lanes(machine: Machine, size: int) -> int:
@@ -34,6 +38,8 @@ class Tiling:
     rows: int
     vectors: int
     lanes: int
+    along: int = 1
+    """Lanes along the depth. Where it is above one, `lanes` is one and the tile is a `DotTile`."""
 
     @classmethod
     def choose(cls, machine: Machine, columns: int) -> Tiling:
@@ -54,6 +60,18 @@ class Tiling:
         shapes = [(min((machine.registers - 1 - v) // v, 8), v) for v in (1, 2, 3, 4, 5)]
         return min((cls(columns, rows, v, n) for n in costs for rows, v in shapes), key=cycles)
 
+    def or_dots(self, machine: Machine, depth: int, run: int) -> Tiling:
+        """This, or dot products if so few columns leave most lanes idle.
+
+        The left-hand rows must be contiguous in stretches of `run` values.
+        """
+        along = fitting_lanes(machine, run)
+        dots = self.columns * (depth // run * ceildiv(run, along) * 2 + _ADDING_LANES)
+        if self.columns >= machine.lanes // 2 or dots >= depth * self.vectors * self.panels:
+            return self
+        vectors = ceildiv(self.columns, ceildiv(self.columns, machine.registers // 8))
+        return Tiling(self.columns, 4 if vectors > 1 else 8, vectors, 1, along)
+
     @property
     def width(self) -> int:
         return self.vectors * self.lanes
@@ -71,12 +89,16 @@ class Tiling:
         return smaller(start, self.columns - self.lanes)
 
     def pack(self, weights: np.ndarray) -> np.ndarray:
-        """Reorder `[..., depth, columns]` into `[..., panels, depth, width]`."""
+        """Reorder `[..., depth, columns]` into `[..., panels, depth, width]`.
+
+        For dot products the last two axes are the other way round.
+        """
         if self.columns % self.width:
             starts = [self.column(p, v) for p in range(self.panels) for v in range(self.vectors)]
             weights = weights[..., np.add.outer(starts, np.arange(self.lanes)).ravel()]
         panels = weights.reshape(*weights.shape[:-1], self.panels, self.width)
-        return np.ascontiguousarray(panels.swapaxes(-2, -3))
+        panels = panels.swapaxes(-2, -3)
+        return np.ascontiguousarray(panels.swapaxes(-1, -2) if self.along > 1 else panels)
 
 
 class Tile:
@@ -146,3 +168,30 @@ class Tile:
 
     def results(self) -> list[list[Expr]]:
         return [[self.result(r, v) for v in range(self._vectors)] for r in range(self._rows)]
+
+
+class DotTile(Tile):
+    """A tile of single columns, whose operands are both vectors along the depth."""
+
+    def accumulate(
+        self,
+        depth: Index,
+        left: Callable[[int, Index], Expr],
+        right: Callable[[Index, int], Expr],
+        each_round: Callable[[Index], None] | None = None,
+        backwards: Index = 0,
+    ) -> None:
+        k, lanes = self._k, self._lanes
+        whole, rest = divmod(depth, lanes)
+        super().accumulate(whole, lambda r, d: left(r, d * lanes), lambda d, v: right(d * lanes, v))
+        if rest:
+            # The last vector overlaps the one before. Zero times infinity must not arise there.
+            new = k.let(tirx.Ramp(index(0), index(1), lanes)) >= splat(index(lanes - rest), lanes)
+            super().accumulate(
+                1,
+                lambda r, _: vector.select(new, left(r, depth - lanes), 0.0),
+                lambda _, v: vector.select(new, right(depth - lanes, v), 0.0),
+            )
+
+    def result(self, row: int, number: int) -> Expr:
+        return vector.across(super().result(row, number), operator.add)

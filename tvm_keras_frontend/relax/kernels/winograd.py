@@ -92,11 +92,16 @@ def _planes(node: Node) -> Index:
     return product([node.shape[0], *node.shape[1:-3]])
 
 
+def _tiles(size: Index, axis: Axis, dilation: int) -> Index:
+    """How many tiles cover an axis. Those of a dilated filter are dilated too, and interleave."""
+    return ceildiv(size, axis.outputs * dilation) * dilation
+
+
 def plan(node: Node, machine: Machine) -> tuple[Axis, Axis] | None:
     """The algorithm for each axis, if there is one that beats the direct convolution."""
     window, weights = node.attrs["window"], node.inputs[1]
     channels, filters = node.inputs[0].shape[-1], node.shape[-1]
-    if set(window.strides[-2:] + window.dilation[-2:]) != {1}:
+    if set(window.strides[-2:]) != {1}:
         return None
     if node.dtype != "float32":  # The transforms are exact to twelve digits.
         return None
@@ -110,7 +115,7 @@ def plan(node: Node, machine: Machine) -> tuple[Axis, Axis] | None:
         return float(matrices * channels * filters * math.hypot(rows, _ROWS_PER_LOAD))
 
     def cost(axes: tuple[Axis, ...]) -> float:
-        tiles = batch * math.prod(map(ceildiv, sizes, (axis.outputs for axis in axes)))
+        tiles = batch * math.prod(map(_tiles, sizes, axes, _plane(window.dilation, 1)))
         products = math.prod(axis.products for axis in axes)
         transforms = products * tiles * (channels + filters) * _TRANSFORM_COST
         return float(multiplying(products, tiles) + transforms)
@@ -167,7 +172,8 @@ class _Generator:
         self.height, self.width = _plane(x.shape[1:-1], 1)
         self.result = (_planes(node), *_plane(node.shape[1:-1], 1))
         self.before, self.taps = _plane(window.before, 0), _plane(window.size, 1)
-        self.grid = [_planes(node), *map(ceildiv, self.result[1:], (a.outputs for a in axes))]
+        self.dy, self.dx = dilation = _plane(window.dilation, 1)
+        self.grid = [_planes(node), *map(_tiles, self.result[1:], axes, dilation)]
         self.products = self.down.products * self.along.products
         self.tiling = Tiling.choose(f.machine, self.filters)
         # Large weights are worth passing over more tiles at a time.
@@ -186,7 +192,8 @@ class _Generator:
     def corner(self, tile: Index) -> list[Index]:
         """The image, row and column of a tile's first output."""
         n, i, j = unravel(index(tile), self.grid)
-        return [self.k.let(at) for at in (n, i * self.down.outputs, j * self.along.outputs)]
+        axes = (i, self.down.outputs, self.dy), (j, self.along.outputs, self.dx)
+        return [*map(self.k.let, (n, *(t // d * outputs * d + t % d for t, outputs, d in axes)))]
 
     def pixel(self, n: Index, row: Index, column: Index) -> Index:
         return ((n * self.height + row) * self.width + column) * self.channels
@@ -223,28 +230,30 @@ class _Generator:
         spacing: Index,
     ) -> None:
         k, rows, columns = self.k, self.down.products, self.along.products
+        dy, dx = self.dy, self.dx
 
         def contains(row: Index, column: Index) -> Expr:
             return tirx.all(self.contains(row, column), exists)
 
-        whole = tirx.all(contains(top, left), contains(top + rows - 1, left + columns - 1))
+        last = top + (rows - 1) * dy, left + (columns - 1) * dx
+        whole = tirx.all(contains(top, left), contains(*last))
 
         def channels(c: Index, lanes: int) -> None:
             half = k.stack(self.products * lanes)
             # The next tile's new columns are contiguous, and each vector fetches its share.
-            ahead = k.let(self.pixel(n, top, left + columns) + c * self.along.outputs)
+            ahead = k.let(self.pixel(n, top, left + columns * dx) + c * self.along.outputs)
             for i in range(rows):
                 for j in range(0, self.along.outputs * lanes, LINE):
-                    self.x.prefetch(ahead + i * self.width * self.channels + j, 2)
+                    self.x.prefetch(ahead + i * dy * self.width * self.channels + j, 2)
 
             def first_pass(valid: Callable[[Index, Index], Expr | bool]) -> None:
                 with k.loop(columns) as j:
                     values = [
                         load_or(
                             self.x,
-                            self.pixel(n, top + i, left + j) + c,
+                            self.pixel(n, top + i * dy, left + j * dx) + c,
                             lanes,
-                            valid(top + i, left + j),
+                            valid(top + i * dy, left + j * dx),
                             splat(0.0, lanes),
                         )
                         for i in range(rows)
@@ -313,9 +322,9 @@ class _Generator:
         k, tiling, lanes = self.k, self.tiling, self.tiling.lanes
         rows, columns, products = self.down.outputs, self.along.outputs, self.along.products
         n, top, left = self.corner(tile)
-        after = k.let(ravel([n, top, left + columns], self.result) * self.filters)
+        after = k.let(ravel([n, top, left + columns * self.dx], self.result) * self.filters)
         with k.loop(rows) as i:  # Ask for the next tile's outputs.
-            line = after + i * self.result[2] * self.filters + panel * tiling.width
+            line = after + i * self.dy * self.result[2] * self.filters + panel * tiling.width
             lines = range(0, tiling.width, LINE)
             self.f.prefetch([line + j * self.filters + c for j in range(columns) for c in lines], 3)
         with k.loop(tiling.vectors) as v:
@@ -337,14 +346,18 @@ class _Generator:
                 total.set(total.get() + sum(values[1:], values[0]))
             finite = k.let(tirx.abs(vector.across(total.get(), operator.add)) < math.inf)
             with k.when(tirx.Not(finite)), k.grid([rows, columns]) as (i, j):
-                value = self.directly(n, top + i, left + j, column)
+                value = self.directly(n, top + i * self.dy, left + j * self.dx, column)
                 result.store((i * columns + j) * lanes, value)
-            extents = [smaller(rows, self.result[1] - top), smaller(columns, self.result[2] - left)]
-            if is_static(self.result[2]) and self.result[2] % columns == 0:
+            extents = [
+                smaller(rows, ceildiv(self.result[1] - top, self.dy)),
+                smaller(columns, ceildiv(self.result[2] - left, self.dx)),
+            ]
+            if is_static(self.result[2]) and self.result[2] % (columns * self.dx) == 0:
                 extents[1] = columns
             with k.grid(extents) as (i, j):
                 value = result.load((i * columns + j) * lanes, lanes)
-                self.f.store(ravel([n, top + i, left + j], self.result), column, value)
+                position = [n, top + i * self.dy, left + j * self.dx]
+                self.f.store(ravel(position, self.result), column, value)
 
     def directly(self, n: Index, row: Index, column: Index, first_filter: Index) -> Expr:
         k, lanes = self.k, self.tiling.lanes
@@ -352,7 +365,7 @@ class _Generator:
         window = [self.slices, *self.taps]
         with k.grid(window) as (tap, i, j):
             plane, exists = self.source(n, tap)
-            y, x = row + i - self.before[0], column + j - self.before[1]
+            y, x = row + i * self.dy - self.before[0], column + j * self.dx - self.before[1]
             with k.when(tirx.all(self.contains(y, x), exists)), k.loop(self.channels) as c:
                 at = ravel([tap, i, j, c], [*window, self.channels]) * self.filters + first_filter
                 value = splat(self.x.load(self.pixel(plane, y, x) + c), lanes)

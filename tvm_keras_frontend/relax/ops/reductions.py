@@ -9,14 +9,18 @@ from tvm import relax
 
 from ..builder import current, emit, require_at_least
 from ..errors import UnsupportedError
+from ..scan import call_as_function
 from ..sizes import same
+from ..tags import OPERATION
 from ..values import Value
 from .base import (
     Operation,
     all_axes,
     arithmetic,
+    as_size,
     floats,
     is_float,
+    is_symbolic,
     one_axis,
     operation,
     ops,
@@ -160,9 +164,16 @@ def sort(x: Any, axis: Any = -1) -> Value:
 
 @arithmetic("top_k")
 def top_k(x: Any, k: Any, sorted: bool = True, is_stable: bool = True) -> Any:
-    x = tensor(x)
+    x, k = tensor(x), as_size(k)
     require_at_least(x.shape[-1], k, "the last axis of top_k's input")
-    order = emit(R.argsort(_widened(x).expr, -1, descending=True))[..., :k]
+
+    def positions(values: list[Value]) -> Value:
+        return ops.window(emit(R.argsort(values[0].expr, -1, descending=True)), x.ndim - 1, 0, k)
+
+    if is_symbolic(k):
+        order = positions([_widened(x)])
+    else:
+        (order,) = call_as_function("top_k", positions, [_widened(x)], {OPERATION: "top_k"})
     return ops.gather_in_range(x, order, x.ndim - 1), order
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..builder import compute, require_at_least
 from ..errors import UnsupportedError
 from ..scan import call_as_function
-from ..tags import FOURIER
+from ..tags import OPERATION
 from ..values import Value
 from .base import arithmetic, floats, operation, ops, tensor, to_numpy
 
@@ -52,7 +52,7 @@ def _transform(x: Value, length: int, window: Any = None) -> tuple[Value, Value]
 
     x = x if window is None else x * window
     x = ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])])
-    (both,) = call_as_function("rfft", body, [x], {FOURIER: "real"})
+    (both,) = call_as_function("rfft", body, [x], {OPERATION: "rfft"})
     return both[..., :bins], both[..., bins:]
 
 
