@@ -45,8 +45,8 @@ class CompiledModel:
             weakref.finalize(self, library.close)
         self._lock = threading.Lock()
         self._states = [aligned(state) for state in states]
-        self._own_arguments = [as_tensor(x) for x in (*self._states, *weights)]
-        self._checked: list[Any] | None = None
+        self._own_arguments = tuple(as_tensor(x) for x in (*self._states, *weights))
+        self._checked: tuple[Any, ...] | None = None
         self._borrows = signature.any_alignment and not any(
             is_foreign(x.dtype) for x in signature.inputs
         )
@@ -60,18 +60,30 @@ class CompiledModel:
 
     def __call__(self, *inputs: Any) -> Any:
         with self._lock:
-            # Arrays like those of the call before need no further check.
-            if [type(x) is np.ndarray and (x.shape, x.dtype) for x in inputs] != self._checked:
-                inputs = tuple(self.signature.check(inputs))
-                self._checked = [(x.shape, x.dtype) for x in inputs]
-            given = [
-                x if self._borrows and x.flags.carray else as_tensor(aligned(x)) for x in inputs
-            ]
+            if not self._are_ready(inputs):
+                inputs = self._prepare(inputs)
             try:
-                result = self._main(*given, *self._own_arguments)
+                result = self._main(*inputs + self._own_arguments)
             except AssertionError as error:  # one of the module's own checks of its inputs
                 raise ValueError(str(error)) from None
             return self._to_numpy(result) if self._single else self._unpack(result)
+
+    def _are_ready(self, inputs: tuple[Any, ...]) -> bool:
+        """Whether these are arrays like those of the call before, and need no copy."""
+        found: tuple[Any, ...] = ()
+        for x in inputs:  # A comprehension would add a tenth to the call of a small model.
+            if type(x) is not np.ndarray or not x.flags.carray:
+                return False
+            found += x.shape, x.dtype
+        return found == self._checked
+
+    def _prepare(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        arrays = self.signature.check(inputs)
+        if self._borrows:
+            self._checked = tuple(item for x in arrays for item in (x.shape, x.dtype))
+        return tuple(
+            x if self._borrows and x.flags.carray else as_tensor(aligned(x)) for x in arrays
+        )
 
     def _unpack(self, result: Any) -> Any:
         tensors = [result] if isinstance(result, tvm.runtime.Tensor) else result
