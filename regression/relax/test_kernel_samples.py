@@ -1,4 +1,4 @@
-"""Large samples go through a run of kernels one at a time, with the results of a whole batch."""
+"""Large samples go through a run of kernels a few at a time, with the results of a whole batch."""
 
 import numpy as np
 import pytest
@@ -92,13 +92,16 @@ def check(run, reference, batch):
         assert_close(actual, expected)
 
 
-@pytest.mark.parametrize(("name", "batch"), [("gate", "n"), ("attention", "n"), ("moves", 3)])
-def test_a_run_of_kernels_is_one_loop_over_the_samples(name, batch):
+@pytest.mark.parametrize(
+    ("name", "batch", "l2"), [("gate", "n", 4096), ("attention", "n", 20000), ("moves", 7, 16000)]
+)
+def test_a_run_of_kernels_is_one_loop_over_the_samples(name, batch, l2):
+    machine = Machine(8, 16, l2=l2)
     build, reference = APART[name]
     mod = module(network(build), (batch, 8, 8, 5))
-    assert list(kernels_of(mod, TINY_CACHE)) == ["each_sample"]
-    run = runner(mod, TINY_CACHE)
-    for size in (1, 5) if batch == "n" else (batch,):
+    assert list(kernels_of(mod, machine)) == ["in_turns"]
+    run = runner(mod, machine)
+    for size in (1, 2, 11) if batch == "n" else (batch,):
         check(run, reference, size)
 
 
@@ -109,4 +112,4 @@ def test_operators_that_mix_the_samples_see_them_all(name):
 
 
 def test_small_samples_stay_together():
-    assert "each_sample" not in kernels_of(module(network(gated), ("n", 8, 8, 5)))
+    assert "in_turns" not in kernels_of(module(network(gated), ("n", 8, 8, 5)))

@@ -152,16 +152,16 @@ def generate_transposed(f: Fused, node: Node) -> None:
     stored = list(map(ceildiv, window.size, stride))
     # Output `q * stride + phase - crop` reads input `q - tap * dilation` through weight
     # `tap * stride + phase`.
-    first = [crop[a] // stride[a] for a in axes]
-    grid = [ceildiv(outputs[a] + crop[a], stride[a]) - first[a] for a in axes]
+    grid = list(map(ceildiv, outputs, stride))
     before = [(stored[a] - 1) * dilation[a] for a in axes]
-    after = [larger(0, grid[a] + first[a] - x.shape[a + 1]) for a in axes]
+    after = [larger(0, grid[a] + ceildiv(crop[a], stride[a]) - x.shape[a + 1]) for a in axes]
     image, shape = _padded(f, x, before, after)
     strides = strides_of(shape)[:-1]
-    origin = dot([0, *(first[a] + before[a] for a in axes)], strides)
     steps, run = [-strides[a + 1] * dilation[a] for a in axes], x.shape[-1]
 
     def tile(phase: list[Index], panel: Panel, row: Index, height: int, prefetch: Prefetch) -> None:
+        first = [k.let(ceildiv(crop[a] - phase[a], stride[a])) for a in axes]
+        origin = dot([0, *(first[a] + before[a] for a in axes)], strides)
         starts = [
             k.let(origin + dot(unravel(row + r, [batch_size, *grid]), strides))
             for r in range(height)

@@ -27,10 +27,12 @@ from .calls import (
     tensor_type,
 )
 from .direct_calls import DirectCalls
-from .indices import Expr, Index, index
+from .indices import Expr, Index, ceildiv, index, larger, smaller
 from .machine import LINE
 from .program import Memory, Program, memory_like
+from .samples import Run
 from .shapes import quotient, same_shape
+from .threads import thread_count
 
 
 def link(mod: tvm.IRModule) -> tvm.IRModule:
@@ -77,33 +79,38 @@ def _copy(k: Kernel, target: Expr, source: Expr, size: Index) -> None:
     k.emit(tirx.Evaluate(tirx.call_extern("handle", "memcpy", target, source, index(size))))
 
 
-def for_each_sample(
+def in_turns(
     builder: relax.BlockBuilder,
     bindings: Sequence[Any],
-    count: Index,
+    run: Run,
+    taken: Expr,
     inputs: dict[Any, Any],
     outputs: dict[Any, Any],
 ) -> tuple[list[Any], list[Any]]:
-    """Call some kernels on each of `count` parts of a batch. Returns bindings and their results.
+    """Call kernels for `taken` samples until a batch is done. Returns bindings and their results.
 
     `inputs` has the whole tensor for each variable that the kernels read, and `outputs` the type of
     the whole for each that they are to fill.
     """
     k, program = Kernel(builder), Program(DirectCalls(builder.get()))
     if not all(map(program.add, bindings)):
-        raise ValueError("Only kernels can run on one sample at a time")
+        raise ValueError("Only kernels can take a batch in turns")
     types = [*outputs.values(), *(whole.ty for whole in inputs.values())]
     parts = [program.memory(var) for var in (*outputs, *inputs)]
     arrays = [k.param("x", ty.shape.values, str(ty.dtype)) for ty in types]
     shared = {x: memory for x, memory in program.inputs.items() if x not in inputs}
     weights, addresses = _declare_inputs(k, shared)
-    addresses |= program.allocate(k, [*parts, *addresses])
-    with k.loop(count) as i:
-        own = {part: x.address(i * part.size) for part, x in zip(parts, arrays, strict=True)}
-        program.emit(k, addresses | own)
-    function, sizes = as_callee(k, len(outputs), [count])
+    threads = thread_count(k, run.count > max(int(run.fitting), 1))
+    most = k.let(larger(threads * round(run.fitting * 64) // 64, 1))
+    with k.loop(ceildiv(run.count, most)) as turn:
+        first = k.let(turn * most)
+        k.emit(tirx.Bind(taken, k.let(smaller(most, run.count - first))))
+        for part, array in zip(parts, arrays, strict=True):
+            addresses[part] = array.address(first * quotient(part.size, taken))
+        program.emit(k, addresses | program.allocate(k, addresses))
+    function, sizes = as_callee(k, len(outputs), [run.count])
     arguments = [*inputs.values(), *weights, *sizes]
-    return bind_call(builder.add_func(function, "each_sample"), arguments, list(outputs.values()))
+    return bind_call(builder.add_func(function, "in_turns"), arguments, list(outputs.values()))
 
 
 class _Linker:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import tvm
-from tvm import relax
+from tvm import relax, tirx
 
 from ..tags import ELEMENTWISE, OPERATION
 from . import (
@@ -27,7 +27,7 @@ from .calls import as_callee, bind_call, rewrite_sequences, sequence_of, tensor_
 from .functions import FLOAT, STORABLE
 from .fused import Fused
 from .fusion import Group, fuse
-from .linking import for_each_sample
+from .linking import in_turns
 from .machine import Machine
 from .nodes import Node
 from .samples import Run, with_runs
@@ -143,16 +143,18 @@ class _Bindings:
         self._result += bindings
         self._values.update(zip(group.outputs, results, strict=True))
 
-    def _call_for_each_sample(self, run: Run) -> None:
-        (inputs, outputs), inner = run.one_sample(), _Bindings(self._lowering)
+    def _call_in_turns(self, run: Run) -> None:
+        taken, inner = tirx.Var("taken", "int64"), _Bindings(self._lowering)
+        inputs, outputs = run.for_samples(taken)
         inner._values = {node: relax.Var("sample", _type(node)) for node in inputs.values()}
         for step in fuse([Node("opaque", outputs, ())]):
             if isinstance(step, Group):
                 inner._call(step)
-        bindings, results = for_each_sample(
+        bindings, results = in_turns(
             self._lowering.builder,
             inner._result,
-            run.count,
+            run,
+            taken,
             {inner._value(part): self._value(whole) for whole, part in inputs.items()},
             {inner._value(part): _type(x) for x, part in zip(run.outputs, outputs, strict=True)},
         )
@@ -168,7 +170,7 @@ class _Bindings:
         self._keep(used_later)
         for step in with_runs(list(fuse(self._roots)), self._lowering.machine):
             if isinstance(step, Run):
-                self._call_for_each_sample(step)
+                self._call_in_turns(step)
                 continue
             if isinstance(step, Group):
                 self._call(step)

@@ -8,7 +8,7 @@ divides the units instead, and meets at a barrier after each step.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tvm import tirx
@@ -17,6 +17,7 @@ from .builder import PARALLEL_WORK, Kernel
 from .indices import Index, ceildiv, index, larger, plain, smaller
 from .machine import Machine
 from .recurrent_product import Layout
+from .threads import identify
 
 MAX_ROWS = 64
 """Samples that go through the sequence together. It bounds a thread's working memory."""
@@ -26,7 +27,6 @@ _TEAM_WORK = 24 << 10
 """Multiply-adds in each step that a member needs to make up for the barrier."""
 _STREAMING_ROWS = 16
 """Samples below which a thread waits for weights that are not in its own cache."""
-_MAX_THREADS = 512
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class Share:
     def meet(self) -> None:
         """Wait for the team. Every thread must come here equally often."""
         if not isinstance(self.team, int):
-            with self.k.when(self.team > 1), _pragma(self.k, "barrier_when_finish"):
+            with (
+                self.k.when(self.team > 1),
+                self.k.attribute("pragma_parallel_barrier_when_finish"),
+            ):
                 self.k.emit(tirx.Evaluate(tirx.call_llvm_intrin("void", "llvm.donothing")))
 
 
@@ -71,7 +74,7 @@ def shares(
         return
 
     with k.on_all_threads():
-        thread, threads = _identify(k)
+        thread, threads = identify(k)
         team: Index = 1
         if teams_pay:
             rows = _STREAMING_ROWS if 4 * weights > machine.l2 else ROW_GRAIN
@@ -114,19 +117,3 @@ def _divided(
             count = tirx.Select(thread < teams * team, index(count), index(0))
         direction = k.let(item % directions)
         yield Share(k, direction, first_row, k.let(count), (first, end), team)
-
-
-def _pragma(k: Kernel, name: str) -> AbstractContextManager[None]:
-    return k.attribute(f"pragma_parallel_{name}")
-
-
-def _identify(k: Kernel) -> tuple[Index, Index]:
-    """Find this thread's number and the number of threads, which TIR has no names for.
-
-    In a strided parallel loop they are a thread's first index and the distance to its second.
-    """
-    seen, count = k.stack(3, "int64"), k.register(index(0))
-    with _pragma(k, "stride_pattern"), k.loop(2 * _MAX_THREADS, tirx.ForKind.PARALLEL) as i:
-        seen.store(smaller(count.get(), 2), i)
-        count.set(count.get() + 1)
-    return k.let(seen.load(0)), k.let(seen.load(1) - seen.load(0))

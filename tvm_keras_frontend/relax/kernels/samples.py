@@ -1,4 +1,4 @@
-"""Find the kernels that had better take a batch one sample at a time.
+"""Find the kernels that had better take a batch a few samples at a time.
 
 The tensors between them then stay in cache, and need the same memory for any batch.
 """
@@ -28,15 +28,17 @@ class Run:
     groups: list[Group]
     outputs: list[Node]
     """What later steps read."""
+    fitting: float
+    """How many samples a core's cache has room for."""
 
-    def one_sample(self) -> tuple[dict[Node, Node], list[Node]]:
-        """A graph for one sample: an opaque node for each input, and a node for each output."""
+    def for_samples(self, taken: Index) -> tuple[dict[Node, Node], list[Node]]:
+        """A graph for `taken` samples: an opaque node for each input, and the outputs."""
         members = {node for group in self.groups for node in group.members}
         inputs: dict[Node, Node] = {}
         copies: dict[Node, Node] = {}
 
         def part(shape: Shape) -> Shape:
-            return quotient(shape[0], self.count), *shape[1:]
+            return product([taken, quotient(shape[0], self.count)]), *shape[1:]
 
         def copy(node: Node) -> Node:
             if node.is_constant or node in copies:
@@ -119,11 +121,12 @@ def with_runs(steps: Sequence[Group | Node], machine: Machine) -> Iterator[Group
     }
     done = 0
     for _, stretch in itertools.groupby(range(len(steps)), key=lambda i: sizes[i] is None):
-        large = [i for i in stretch if (sizes[i] or 0) >= machine.l2 // 4]
-        if len(large) > 1 and not is_one(count):
+        large = [i for i in stretch if (sizes[i] or 0) >= machine.l2 // 64]
+        fitting = machine.l2 / 2 / max((sizes[i] or 0 for i in large), default=1)
+        if len(large) > 1 and (not is_static(count) or count > max(2 * fitting, 1)):
             first, end = large[0], large[-1] + 1
             groups = [step for step in steps[first:end] if isinstance(step, Group)]
             outputs = [x for group in groups for x in group.outputs if last_read[x] >= end]
-            yield from (*steps[done:first], Run(count, groups, outputs))
+            yield from (*steps[done:first], Run(count, groups, outputs, fitting))
             done = end
     yield from steps[done:]
