@@ -20,38 +20,35 @@ def recurrent(
     batch: int,
     steps: int,
     features: int,
-    units: int,
-    *,
+    *units: int,
     sequences: bool = False,
     symbolic: bool = False,
 ) -> Workload:
-    """Describe one "LSTM", "GRU", "BiLSTM" or "BiGRU" layer."""
-    name = f"{kind} b{batch} t{steps} {features}>{units}"
+    """Describe an "LSTM", "GRU", "BiLSTM" or "BiGRU" layer, or a stack of them."""
+    name = f"{kind} b{batch} t{steps} {'>'.join(map(str, (features, *units)))}"
     name += " seq" * sequences + " free" * symbolic
     build = partial(_build, kind, features, units, sequences)
-    shape = (batch, steps, features)
-    return Workload(name, "recurrent", shape, build, to_onnx=_fused_onnx, symbolic=symbolic)
+    shape, family = (batch, steps, features), "stacks" if units[1:] else "recurrent"
+    return Workload(name, family, shape, build, to_onnx=_fused_onnx, symbolic=symbolic)
 
 
-def _build(kind: str, features: int, units: int, sequences: bool) -> Any:
+def _build(kind: str, features: int, units: tuple[int, ...], sequences: bool) -> Any:
     import keras
 
-    layer = getattr(keras.layers, kind.removeprefix("Bi"))(
-        units,
-        return_sequences=sequences,
-        bias_initializer=keras.initializers.RandomNormal(stddev=0.3),
-        recurrent_initializer="glorot_uniform",
-    )
-    if kind.startswith("Bi"):
-        layer = keras.layers.Bidirectional(layer)
-    x = keras.Input((None, features))
-    return keras.Model(x, layer(x))
+    y = x = keras.Input((None, features))
+    for i, width in enumerate(units, start=1):
+        layer = getattr(keras.layers, kind.removeprefix("Bi"))(
+            width,
+            return_sequences=sequences or i < len(units),
+            bias_initializer=keras.initializers.RandomNormal(stddev=0.3),
+            recurrent_initializer="glorot_uniform",
+        )
+        y = (keras.layers.Bidirectional(layer) if kind.startswith("Bi") else layer)(y)
+    return keras.Model(x, y)
 
 
-def _fused_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
-    layer = model.layers[-1]
-    both = hasattr(layer, "forward_layer")
-    parts = [layer.forward_layer, layer.backward_layer] if both else [layer]
+def _weights(parts: list[Any]) -> dict[str, np.ndarray]:
+    """The weights of a layer's directions, as ONNX takes them."""
     operator, units = type(parts[0]).__name__, parts[0].units
 
     def reordered(weight: np.ndarray) -> np.ndarray:
@@ -63,33 +60,43 @@ def _fused_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
     )
     if operator == "LSTM":
         bias = np.stack([bias, np.zeros_like(bias)], axis=1)
-    shape = [*x.shape[: 2 if layer.return_sequences else 1], len(parts) * units]
-    constants = {
+    return {
         "W": kernel.transpose(0, 2, 1),
         "R": recurrent_kernel.transpose(0, 2, 1),
         "B": bias.reshape(len(parts), -1),
-        "shape": np.array(shape),
     }
-    nodes = [
-        helper.make_node("Transpose", ["x"], ["steps"], perm=[1, 0, 2]),
-        helper.make_node(
-            operator,
-            ["steps", "W", "R", "B"],
-            ["h"] if layer.return_sequences else ["", "h"],
-            hidden_size=units,
-            direction="bidirectional" if both else "forward",
-            linear_before_reset=1 if operator == "GRU" else None,
-        ),
-        helper.make_node(
-            "Transpose", ["h"], ["rows"], perm=[2, 0, 1, 3] if layer.return_sequences else [1, 0, 2]
-        ),
-        helper.make_node("Reshape", ["rows", "shape"], ["y"]),
-    ]
+
+
+def _fused_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
+    """The steps stay on the first axis from one layer to the next."""
+    nodes, constants = [helper.make_node("Transpose", ["x"], ["y0"], perm=[1, 0, 2])], {}
+    for i, layer in enumerate(model.layers[1:], start=1):
+        both = hasattr(layer, "forward_layer")
+        parts = [layer.forward_layer, layer.backward_layer] if both else [layer]
+        operator, width = type(parts[0]).__name__, len(parts) * parts[0].units
+        order, shape = [0, 2, 1, 3], [x.shape[1], x.shape[0], width]
+        if layer is model.layers[-1]:
+            order = [2, 0, 1, 3] if layer.return_sequences else [1, 0, 2]
+            shape = [*x.shape[: len(order) - 2], width]
+        own = _weights(parts) | {"shape": np.array(shape)}
+        constants |= {f"{name}{i}": value for name, value in own.items()}
+        nodes += [
+            helper.make_node(
+                operator,
+                [f"y{i - 1}", f"W{i}", f"R{i}", f"B{i}"],
+                [f"h{i}"] if layer.return_sequences else ["", f"h{i}"],
+                hidden_size=parts[0].units,
+                direction="bidirectional" if both else "forward",
+                linear_before_reset=1 if operator == "GRU" else None,
+            ),
+            helper.make_node("Transpose", [f"h{i}"], [f"rows{i}"], perm=order),
+            helper.make_node("Reshape", [f"rows{i}", f"shape{i}"], [f"y{i}"]),
+        ]
     graph = helper.make_graph(
         nodes,
         operator,
         [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, x.shape)],
-        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info(f"y{i}", onnx.TensorProto.FLOAT, shape)],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
@@ -111,4 +118,8 @@ WORKLOADS = [
     recurrent("BiLSTM", 32, 80, 32, 64),
     recurrent("BiGRU", 3, 60, 30, 20, sequences=True),
     recurrent("BiGRU", 8, 40, 200, 300),
+    # A free batch and layers of different sizes take longest to compile.
+    recurrent("LSTM", 1, 100, 20, 100, 50, symbolic=True),
+    recurrent("LSTM", 8, 50, 20, 128, 100, 50, symbolic=True),
+    recurrent("BiGRU", 5, 50, 40, 200, 150, 100, 70, 30, sequences=True, symbolic=True),
 ]
