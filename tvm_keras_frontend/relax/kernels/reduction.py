@@ -20,6 +20,7 @@ from .tile import fitting_lanes
 _CHUNK = 128
 """Long sums are sums of sums of this many terms, which keeps their rounding error small."""
 _CHAINS = 4
+_SHORT_ROW = 256
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,9 @@ def generate_reduce(f: Fused, node: Node) -> None:
 def generate_softmax(f: Fused, node: Node) -> None:
     k, x, size = f.k, f.array(node.inputs[0]), node.columns
     rows = quotient(node.size, size)
-    # Rows shorter than two vectors would leave lanes idle, so a task's exponentials are one loop.
-    short = is_static(size) and size < 2 * f.machine.lanes and size % f.machine.lanes
-    group = 64 if short else 16 if not is_static(size) or size <= 1024 else 1
+    # One short row would leave lanes idle and wait for its own sums, so a task has many at a time.
+    short = is_static(size) and size <= _SHORT_ROW
+    group = min(64, 8 * _SHORT_ROW // size) if short else 1 if is_static(size) else 16
 
     def shifted(row: Index) -> Callable[[Index, int], Expr]:
         top = _fold_row(f, _LARGEST_NUMBER, size, lambda i, n: x.load(row * size + i, n))
