@@ -69,7 +69,8 @@ def _weights(parts: list[Any]) -> dict[str, np.ndarray]:
 
 def _fused_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
     """The steps stay on the first axis from one layer to the next."""
-    nodes, constants = [helper.make_node("Transpose", ["x"], ["y0"], perm=[1, 0, 2])], {}
+    nodes = [helper.make_node("Transpose", ["x"], ["y0"], perm=[1, 0, 2])]
+    constants: dict[str, np.ndarray] = {}
     for i, layer in enumerate(model.layers[1:], start=1):
         both = hasattr(layer, "forward_layer")
         parts = [layer.forward_layer, layer.backward_layer] if both else [layer]

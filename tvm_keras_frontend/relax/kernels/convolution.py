@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tvm import tirx
 
-from . import nodes, winograd
+from . import nodes, winograd, winograd_plan
 from .builder import Array, Writable
 from .channelwise import depthwise
 from .fused import MEMORY_COST, Fused, inside
@@ -109,7 +109,7 @@ def _accumulate(
 
 
 def generate_convolution(f: Fused, node: Node) -> None:
-    if plan := winograd.plan(node, f.machine):
+    if plan := winograd_plan.plan(node, f.machine):
         winograd.generate(f, node, plan)
         return
     k, (x, weights), window = f.k, node.inputs, node.attrs["window"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from functools import partial
 
 import numpy as np
 from tvm import tirx
@@ -123,16 +124,15 @@ def generate_gather(f: Fused, node: Node) -> None:
             size = product([count, inner])
             f.vectors(size, lambda i, n: f.store(row, first * inner + i, x.load(at + i, n)))
 
-        def picked(first: Index, lanes: int) -> None:
-            values = [x.load(start + tables[axis].load(first + i)) for i in range(lanes)]
-            f.store(
-                row, first, tirx.Shuffle(values, list(range(lanes))) if lanes > 1 else values[0]
-            )
+        def picked(offset: int, at: Index, lanes: int) -> None:
+            values = [x.load(start + tables[axis].load(offset + at + i)) for i in range(lanes)]
+            joined = tirx.Shuffle(values, list(range(lanes))) if lanes > 1 else values[0]
+            f.store(row, offset + at, joined)
 
         copy(run.start, len(run))
         for part in filter(None, (range(run.start), range(run.stop, node.shape[axis]))):
             if is_one(inner):
-                f.vectors(len(part), lambda i, lanes, part=part: picked(part.start + i, lanes))
+                f.vectors(len(part), partial(picked, part.start))
             else:
                 with k.loop(len(part)) as i:
                     copy(part.start + i, 1)

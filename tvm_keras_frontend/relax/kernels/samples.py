@@ -94,7 +94,7 @@ def _largest_sample(group: Group, count: Index, machine: Machine) -> int | None:
     tensors = {y for x in (*operands, *group.members) if not x.is_constant for y in (x, x.base)}
     if any(x.op == "view" or not x.rank or quotient(x.shape[0], count) is None for x in tensors):
         return None
-    sizes = {x: quotient(x.size, count) for x in tensors}
+    sizes: dict[Node, Index] = {x: quotient(x.size, count) for x in tensors}
     if not is_static(*sizes.values()) or not all(map(_keeps_apart, group.members)):
         return None
     if main.op != "apply" and quotient(sizes[main], main.columns) is None:

@@ -202,8 +202,8 @@ def tanh(x: Expr) -> Expr:
 def _scaled_erfc() -> list[float]:
     """`erfc(x) * exp(x * x)` from 1 to 6, as a polynomial in `(x - 3) / (x + 3)`."""
 
-    def values(points: np.ndarray) -> list[float]:
-        return [math.erfc(x) * math.exp(x * x) for x in 3 * (1 + points) / (1 - points)]
+    def values(points: np.ndarray) -> np.ndarray:
+        return np.array([math.erfc(x) * math.exp(x * x) for x in 3 * (1 + points) / (1 - points)])
 
     series = np.polynomial.Chebyshev.interpolate(values, 15, domain=[-1 / 2, 1 / 3])
     return list(series.convert(kind=np.polynomial.Polynomial).coef)

@@ -1,23 +1,20 @@
-"""Winograd's convolution, which trades most multiplications for cheap transforms of small tiles.
+"""The kernel of a convolution by Winograd's algorithm.
 
-A tile of `m` outputs of a filter with `r` taps needs `m + r - 1` products on each axis. The
-transforms mix all the inputs of a tile, so a NaN or an infinity would reach outputs that do not
+The transforms mix all the inputs of a tile, so a NaN or an infinity would reach outputs that do not
 depend on it: a tile whose result is not finite is computed again directly.
 """
 
 from __future__ import annotations
 
-import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from tvm import tirx
 
 from . import vector
-from .builder import Kernel, Writable, splat
+from .builder import Writable, splat
 from .fused import Fused, inside, load_or
 from .gemm import prefetcher, row_tiles
 from .indices import (
@@ -33,132 +30,21 @@ from .indices import (
     smaller,
     unravel,
 )
-from .machine import LINE, Machine
+from .machine import LINE
 from .nodes import Node
 from .shapes import is_static
 from .tile import UNROLL, Tile, Tiling
+from .winograd_plan import (
+    TYPICAL_SIZE,
+    Axis,
+    plane,
+    planes,
+    tiles_along,
+    transform_input,
+    transform_output,
+)
 
-# Interpolation points besides infinity, by number of products. These lose less precision than
-# the customary 1 and 2, and cost the same with fused multiply-adds.
-_POINTS = {4: (0, 1, -1), 6: (0, 0.625, -0.625, 1.5, -1.5), 8: (0, 0.5, -0.5, 1, -1, 2, -2)}
-_ROWS_PER_LOAD = 12
-"""Rows that multiply a vector of weights in the time it takes to fetch it from main memory."""
-_TRANSFORM_COST = 14
-"""Multiply-adds that take as long as transforming one value."""
 _BLOCK = 24
-_TYPICAL_SIZE = 32
-
-
-@dataclass(frozen=True)
-class Axis:
-    """The Toom-Cook algorithm `output @ ((filter @ g) * (input @ d))` on one axis."""
-
-    input: np.ndarray
-    filter: np.ndarray
-    output: np.ndarray
-
-    @classmethod
-    def of(cls, taps: int, products: int) -> Axis:
-        if products == 1:
-            return cls(np.ones((1, 1)), np.ones((1, 1)), np.ones((1, 1)))
-        points = np.array(_POINTS[products], float)
-
-        def powers(count: int) -> np.ndarray:
-            return np.vstack([np.vander(points, count, increasing=True), np.eye(count)[-1]])
-
-        interpolation = np.linalg.inv(powers(products)).T
-        interpolation[abs(interpolation) < 1e-9] = 0
-        # The last coefficient of each row becomes 1, which saves a multiplication.
-        scale = np.array([[row[np.flatnonzero(row)[-1]]] for row in interpolation])
-        normalised = (interpolation / scale).round(12)
-        return cls(normalised, powers(taps) * scale, powers(products - taps + 1).T)
-
-    @property
-    def products(self) -> int:
-        return len(self.input)
-
-    @property
-    def outputs(self) -> int:
-        return len(self.output)
-
-
-def _plane(values: Sequence[Index], fill: int) -> tuple[Index, Index]:
-    """The values for the last two axes of a convolution, which may have only one."""
-    return (fill, values[0]) if len(values) == 1 else (values[-2], values[-1])
-
-
-def _planes(node: Node) -> Index:
-    """The number of planes in a result: one for each sample, or for each of a volume's slices."""
-    return product([node.shape[0], *node.shape[1:-3]])
-
-
-def _tiles(size: Index, axis: Axis, dilation: int) -> Index:
-    """How many tiles cover an axis. Those of a dilated filter are dilated too, and interleave."""
-    return ceildiv(size, axis.outputs * dilation) * dilation
-
-
-def plan(node: Node, machine: Machine) -> tuple[Axis, Axis] | None:
-    """The algorithm for each axis, if there is one that beats the direct convolution."""
-    window, weights = node.attrs["window"], node.inputs[1]
-    channels, filters = node.inputs[0].shape[-1], node.shape[-1]
-    if set(window.strides[-2:]) != {1}:
-        return None
-    if node.dtype != "float32":  # The transforms are exact to twelve digits.
-        return None
-    if not weights.is_constant or weights.shape[0] > 1 or min(channels, filters) < machine.lanes:
-        return None
-    taps, batch = _plane(window.size, 1), assuming(_planes(node))
-    channels *= math.prod(window.size[:-2])
-    sizes = [assuming(n, _TYPICAL_SIZE) for n in _plane(node.shape[1:-1], 1)]
-
-    def multiplying(matrices: int, rows: int) -> float:
-        return float(matrices * channels * filters * math.hypot(rows, _ROWS_PER_LOAD))
-
-    def cost(axes: tuple[Axis, ...]) -> float:
-        tiles = batch * math.prod(map(_tiles, sizes, axes, _plane(window.dilation, 1)))
-        products = math.prod(axis.products for axis in axes)
-        transforms = products * tiles * (channels + filters) * _TRANSFORM_COST
-        return float(multiplying(products, tiles) + transforms)
-
-    # Rounding errors multiply across the axes, so only a lone axis may have eight products.
-    counts = [p for p in _POINTS if p < 8 or 1 in taps]
-    choices = [[Axis.of(r, p) for p in counts if p > r] if r > 1 else [Axis.of(1, 1)] for r in taps]
-    best = min(itertools.product(*choices), key=cost, default=None)
-    if best is None or cost(best) > 0.9 * multiplying(math.prod(taps), batch * math.prod(sizes)):
-        return None
-    return best[0], best[1]
-
-
-def _combination(coefficients: np.ndarray, values: Sequence[Expr]) -> Expr:
-    terms = [(float(c), x) for c, x in zip(coefficients, values, strict=True) if c]
-    terms.sort(key=lambda term: term[0] != 1)
-    (c, x), *rest = terms
-    total = x if c == 1 else x * vector.like(c, x)
-    for c, x in rest:
-        total = total + x if c == 1 else total - x if c == -1 else vector.fma(x, c, total)
-    return total
-
-
-def _transform_input(k: Kernel, axis: Axis, values: Sequence[Expr]) -> list[Expr]:
-    """The rows for opposite points are the sum and the difference of an even and an odd part."""
-    matrix, values = axis.input, [k.let(value) for value in values]
-    result = [_combination(row, values) for row in matrix]
-    even = np.arange(axis.products) % 2 == 0
-    for i in range(1, axis.products - 1, 2):
-        a, b = (k.let(_combination(matrix[i] * part, values)) for part in (even, ~even))
-        result[i], result[i + 1] = a + b, a - b
-    return result
-
-
-def _transform_output(k: Kernel, axis: Axis, values: Sequence[Expr]) -> list[Expr]:
-    """Even rows use the sum of the products at opposite points, and odd rows the difference."""
-    values, matrix = [k.let(value) for value in values], axis.output.copy()
-    for i in range(1, axis.products - 1, 2):
-        a, b = values[i : i + 2]
-        values[i : i + 2] = k.let(a + b), k.let(a - b)
-        matrix[1::2, i + 1] = matrix[1::2, i]
-        matrix[1::2, i] = matrix[0::2, i + 1] = 0
-    return [k.let(_combination(row, values)) for row in matrix]
 
 
 class _Generator:
@@ -169,11 +55,11 @@ class _Generator:
         self.node, self.slices = node, math.prod(window.size[:-2])
         self.depth = self.slices * self.channels
         """The length of the sums. The slices under a 3-D filter count as more channels."""
-        self.height, self.width = _plane(x.shape[1:-1], 1)
-        self.result = (_planes(node), *_plane(node.shape[1:-1], 1))
-        self.before, self.taps = _plane(window.before, 0), _plane(window.size, 1)
-        self.dy, self.dx = dilation = _plane(window.dilation, 1)
-        self.grid = [_planes(node), *map(_tiles, self.result[1:], axes, dilation)]
+        self.height, self.width = plane(x.shape[1:-1], 1)
+        self.result = (planes(node), *plane(node.shape[1:-1], 1))
+        self.before, self.taps = plane(window.before, 0), plane(window.size, 1)
+        self.dy, self.dx = dilation = plane(window.dilation, 1)
+        self.grid = [planes(node), *map(tiles_along, self.result[1:], axes, dilation)]
         self.products = self.down.products * self.along.products
         self.tiling = Tiling.choose(f.machine, self.filters)
         # Large weights are worth passing over more tiles at a time.
@@ -184,8 +70,8 @@ class _Generator:
 
         weights = node.inputs[1].value
         self.direct = f.constant(weights)
-        planes = weights.reshape(self.slices, math.prod(self.taps), -1).swapaxes(0, 1)
-        packed = self.tiling.pack(planes.reshape(-1, self.filters))
+        by_tap = weights.reshape(self.slices, math.prod(self.taps), -1).swapaxes(0, 1)
+        packed = self.tiling.pack(by_tap.reshape(-1, self.filters))
         packed = packed.reshape(self.tiling.panels, math.prod(self.taps), -1)
         self.weights = f.constant(np.kron(self.down.filter, self.along.filter).astype("f") @ packed)
 
@@ -258,7 +144,7 @@ class _Generator:
                         )
                         for i in range(rows)
                     ]
-                    for i, value in enumerate(_transform_input(k, self.down, values)):
+                    for i, value in enumerate(transform_input(k, self.down, values)):
                         half.store((i * columns + j) * lanes, value)
 
             with k.when(whole):
@@ -267,7 +153,7 @@ class _Generator:
                 first_pass(contains)
             with k.loop(rows) as i:
                 values = [half.load((i * columns + j) * lanes, lanes) for j in range(columns)]
-                for j, value in enumerate(_transform_input(k, self.along, values)):
+                for j, value in enumerate(transform_input(k, self.along, values)):
                     target.store(at + (i * columns + j) * spacing + c, value)
 
         self.f.vectors(self.channels, channels)
@@ -335,12 +221,12 @@ class _Generator:
                     sums.load(at + (i * products + j) * tiling.width + v * lanes, lanes)
                     for i in range(self.down.products)
                 ]
-                for i, value in enumerate(_transform_output(k, self.down, values)):
+                for i, value in enumerate(transform_output(k, self.down, values)):
                     half.store((i * products + j) * lanes, value)
             total = k.register(splat(0.0, lanes))
             with k.loop(rows) as i:
                 values = [half.load((i * products + j) * lanes, lanes) for j in range(products)]
-                values = _transform_output(k, self.along, values)
+                values = transform_output(k, self.along, values)
                 for j, value in enumerate(values):
                     result.store((i * columns + j) * lanes, value)
                 total.set(total.get() + sum(values[1:], values[0]))
@@ -364,11 +250,11 @@ class _Generator:
         total = k.register(splat(0.0, lanes))
         window = [self.slices, *self.taps]
         with k.grid(window) as (tap, i, j):
-            plane, exists = self.source(n, tap)
+            image, exists = self.source(n, tap)
             y, x = row + i * self.dy - self.before[0], column + j * self.dx - self.before[1]
             with k.when(tirx.all(self.contains(y, x), exists)), k.loop(self.channels) as c:
                 at = ravel([tap, i, j, c], [*window, self.channels]) * self.filters + first_filter
-                value = splat(self.x.load(self.pixel(plane, y, x) + c), lanes)
+                value = splat(self.x.load(self.pixel(image, y, x) + c), lanes)
                 total.set(vector.fma(value, self.direct.load(at, lanes), total.get()))
         return total.get()
 
@@ -393,7 +279,7 @@ def generate(f: Fused, node: Node, axes: tuple[Axis, Axis]) -> None:
     whole = plain(tiles // height)
     blocks = k.let(larger(1, ceildiv(whole, g.block // height)))
     many = (
-        product([assuming(n, _TYPICAL_SIZE) for n in g.grid[1:]]) * assuming(g.grid[0])
+        product([assuming(n, TYPICAL_SIZE) for n in g.grid[1:]]) * assuming(g.grid[0])
         >= 4 * g.block
     )
     if many:
