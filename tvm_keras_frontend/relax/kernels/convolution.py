@@ -181,4 +181,6 @@ def generate_transposed(f: Fused, node: Node) -> None:
                 for v, column in enumerate(panel.columns):
                     f.store(ravel([n, *position], node.shape[:-1]), column, held(r, v))
 
-    multiply(f, Matrices.dense(weights), stride, product([batch_size, *grid]), tile, run=run)
+    multiply(
+        f, Matrices.dense(weights), stride, product([batch_size, *grid]), tile, run=run, uneven=True
+    )

@@ -30,6 +30,7 @@ from .shapes import Shape, broadcast, dot, is_static, same, strides_of, with_ran
 from .tile import UNROLL, DotTile, Tile, Tiling
 
 _TYPICAL_LENGTH = 128
+_EVEN_SHARES = 8
 Prefetch = Callable[[Index], None]
 
 
@@ -165,7 +166,10 @@ class _Blocking:
         else:
             size = max(4 * UNROLL, f.machine.l2 // 2 // (4 * depth) // tiling.rows)
         self.tiles, self.rest = plain(rows // tiling.rows), plain(rows % tiling.rows)
-        self.blocks = f.k.let(larger(1, ceildiv(self.tiles, size)))
+        blocks = ceildiv(self.tiles, size)
+        if self._resident:  # More blocks then cost nothing, and divide evenly among threads.
+            blocks = smaller(self.tiles, ceildiv(blocks, _EVEN_SHARES) * _EVEN_SHARES)
+        self.blocks = f.k.let(larger(1, blocks))
 
     def extent(self, block: Index) -> tuple[Index, Index]:
         """A block's first row and its number of whole tiles. The last one also has `rest` rows."""
@@ -222,11 +226,12 @@ def multiply(
     *,
     left: Writable | None = None,
     run: Index = 1,
+    uneven: bool = False,
 ) -> None:
     """Call `tile(batch, panel, first row, rows, prefetch)` over a product, on all threads.
 
     `left` is the left-hand matrix, if it is stored row after row. Its rows are contiguous in
-    stretches of `run` values.
+    stretches of `run` values. If the batches are `uneven` in cost, each thread takes part of each.
     """
     k, (depth, columns) = f.k, right.shape[-2:]
 
@@ -240,10 +245,12 @@ def multiply(
         else:
             tiling = Tiling(columns, 1, 1, 1)
         panel_of, blocking = _panels(f, right, tiling, rows), _Blocking(f, right, tiling, rows)
-        tasks = [*batches, blocking.blocks, tiling.panels]
+        parts = [blocking.blocks, tiling.panels]
+        tasks = [*parts, *batches] if uneven else [*batches, *parts]
 
         def task(number: Index) -> None:
-            *batch, block, which = map(k.let, unravel(number, tasks))
+            position = [*map(k.let, unravel(number, tasks))]
+            *batch, block, which = position[2:] + position[:2] if uneven else position
             panel, (first, count) = panel_of(batch, which), blocking.extent(block)
 
             def body(row: Index, height: int, i: Index) -> None:

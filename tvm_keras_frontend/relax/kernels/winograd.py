@@ -62,9 +62,9 @@ class _Generator:
         self.grid = [planes(node), *map(tiles_along, self.result[1:], axes, dilation)]
         self.products = self.down.products * self.along.products
         self.tiling = Tiling.choose(f.machine, self.filters)
+        self.weight_bytes = self.products * self.depth * self.filters * 4
         # Large weights are worth passing over more tiles at a time.
-        large = self.products * self.depth * self.filters * 4 > 2 * f.machine.l2
-        self.block = 2 * _BLOCK if large else _BLOCK
+        self.block = 2 * _BLOCK if self.weight_bytes > 2 * f.machine.l2 else _BLOCK
         self.most = self.block + self.tiling.rows
         """The last block also takes the tiles that do not fill a register tile."""
 
@@ -278,10 +278,9 @@ def generate(f: Fused, node: Node, axes: tuple[Axis, Axis]) -> None:
     work = f.work(g.depth * 2)
     whole = plain(tiles // height)
     blocks = k.let(larger(1, ceildiv(whole, g.block // height)))
-    many = (
-        product([assuming(n, TYPICAL_SIZE) for n in g.grid[1:]]) * assuming(g.grid[0])
-        >= 4 * g.block
-    )
+    typical = product([assuming(n, TYPICAL_SIZE) for n in g.grid[1:]]) * assuming(g.grid[0])
+    # Weights that stay in cache cost little to pass over again.
+    many = typical >= (2 * height if g.weight_bytes <= f.machine.l2 * 3 // 4 else 4 * g.block)
     if many:
         blocks = k.let(ceildiv(blocks, 2) * 2)
 
