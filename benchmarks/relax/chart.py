@@ -71,7 +71,9 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     args = parser.parse_args()
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shapefix"})
-    figure = draw([result for path in args.results for result in read(path)])
+    results = [result for path in args.results for result in read(path)]
+    # Single layers would fill the page, and some are not timed against the peers.
+    figure = draw([r for r in results if not r.family.startswith("layers")] or results)
     figure.savefig(args.output, metadata={"Date": None})
 
 
