@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from keras import ops
 
+import tvm_keras_frontend
 from tvm_keras_frontend import from_keras
 
 from .running import check, runner, slow_on_other_backends
@@ -261,6 +262,19 @@ def test_stateful_layer_in_a_branch_is_refused():
     model = Holder(lambda x, y: ops.cond(ops.sum(y) > 0, lambda: layer(x), lambda: x[:, 0]))
     with pytest.raises(NotImplementedError, match="a stateful layer inside `cond`"):
         from_keras(model, [X.shape, Y.shape])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_the_least_integer_over_minus_one_wraps_around(dtype):
+    x, constant = keras.Input((2, 4), dtype=dtype), np.array([-1, -1, -2, 3], dtype)
+    a, b = x[:, 0], x[:, 1]
+    compiled = tvm_keras_frontend.compile(
+        keras.Model(x, [a // b, a % b, a // constant, a % constant])
+    )
+    top = np.array([[np.iinfo(dtype).min, 7, 7, -7]], dtype)
+    results = compiled(np.stack([top, constant[None]], 1))
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(results, [top // constant, top % constant] * 2)
 
 
 def test_integer_division_by_zero_raises():

@@ -120,14 +120,32 @@ def _divisor(x1: Any, x2: Any) -> Any:
     return x2
 
 
+def _may_overflow(x1: Any, x2: Any) -> bool:
+    """Whether the least integer may be divided by -1, which would end the process too."""
+    if not result_type(x1, x2).startswith("int"):
+        return False
+    if isinstance(x2, Value):
+        return True
+    return isinstance(x1, Value) and not is_symbolic(x2) and bool(np.any(to_numpy(x2) == -1))
+
+
 @operation("floor_divide")
 def floor_divide(x1: Any, x2: Any) -> Any:
-    return ops.unchecked_floor_divide(x1, _divisor(x1, x2))
+    x2 = _divisor(x1, x2)
+    if _may_overflow(x1, x2):
+        x2 = tensor(x2, result_type(x1, x2))
+        signs = ops.where(x2 == -1, x2, 1)
+        x1, x2 = ops.multiply(x1, signs), x2 * signs
+    return ops.unchecked_floor_divide(x1, x2)
 
 
 @operation("mod")
 def mod(x1: Any, x2: Any) -> Any:
-    return ops.unchecked_mod(x1, _divisor(x1, x2))
+    x2 = _divisor(x1, x2)
+    if _may_overflow(x1, x2):
+        x2 = tensor(x2, result_type(x1, x2))
+        x2 = ops.where(x2 == -1, 1, x2)
+    return ops.unchecked_mod(x1, x2)
 
 
 @arithmetic("power")
