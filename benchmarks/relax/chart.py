@@ -72,8 +72,8 @@ def main() -> None:
     args = parser.parse_args()
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shapefix"})
     results = [result for path in args.results for result in read(path)]
-    # Single layers would fill the page, and some are not timed against the peers.
-    figure = draw([r for r in results if not r.family.startswith("layers")] or results)
+    # These would fill the page, and some layers are not timed against the peers.
+    figure = draw([r for r in results if not r.family.startswith(("layers", "drawn"))] or results)
     figure.savefig(args.output, metadata={"Date": None})
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import random
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -103,6 +106,22 @@ def _fused_onnx(model: Any, x: np.ndarray) -> onnx.ModelProto:
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
 
 
+def _drawn(count: int) -> list[Workload]:
+    """Layers that no kernel was tuned for, with sizes spread evenly on a logarithmic scale."""
+    rng, rows = random.Random(20270104), list[Workload]()
+    ranges = (1, 64), (20, 1000), (16, 512), (8, 256)
+    while len(rows) < count:
+        batch, steps, units, features = (
+            round(math.exp(rng.uniform(math.log(low), math.log(high)))) for low, high in ranges
+        )
+        if batch * steps * units * (units + features) < 2e9:
+            kind = rng.choice(["LSTM", "GRU", "BiLSTM", "BiGRU"])
+            options = {name: rng.random() < 0.5 for name in ("sequences", "symbolic")}
+            row = recurrent(kind, batch, steps, features, units, **options)
+            rows.append(replace(row, family="drawn", without=("xla", "jax", "stock")))
+    return rows
+
+
 # Each kind meets small, middling and large layers, at a batch of 1 and above.
 WORKLOADS = [
     recurrent("LSTM", 1, 20, 16, 16),
@@ -123,4 +142,5 @@ WORKLOADS = [
     recurrent("LSTM", 1, 100, 20, 100, 50, symbolic=True),
     recurrent("LSTM", 8, 50, 20, 128, 100, 50, symbolic=True),
     recurrent("BiGRU", 5, 50, 40, 200, 150, 100, 70, 30, sequences=True, symbolic=True),
+    *_drawn(24),
 ]
