@@ -6,7 +6,7 @@ import pytest
 from keras import layers as L
 from tvm import relay
 
-from ..keras_models import as_arrays, assert_matches, predict
+from ..keras_models import assert_matches, predict
 from .harness import check, compile_module, convert, make
 
 
@@ -66,7 +66,7 @@ def test_float32_ids_still_work():
 def test_id_out_of_range_gives_nan():
     model, _ = make(L.Embedding(7, 3), (2, 4), feed="ids")
     ids = np.array([[0, 7, 6, -1], [3, 1000, 2, -7]], "float32")
-    (rows,) = as_arrays(compile_module(*convert(model, [ids]))({model.input_names[0]: ids}))
+    (rows,) = compile_module(*convert(model, [ids]))({model.input_names[0]: ids})
     inside = (ids >= 0) & (ids < 7)
     np.testing.assert_array_equal(rows[inside], model.get_weights()[0][ids[inside].astype(int)])
     assert np.isnan(rows[~inside]).all(), "wrong values for ids that are out of range"
