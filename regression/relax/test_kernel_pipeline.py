@@ -112,3 +112,13 @@ def test_inputs_constants_and_empty_batches_pass_through():
     for x in normal(3, 4), normal(0, 4):
         for actual, expected in zip(run(x), [x, x.ravel(), 2 * weights, x @ weights], strict=True):
             assert_close(actual, expected)
+
+
+def test_a_scatter_compiles_without_a_warning(capfd):
+    rows = relax.const([[2], [0]], "int64")
+    run = runner(module(lambda x, y: relax.op.scatter_nd(x, rows, y, "add"), (3, 5), (2, 5)))
+    x, y = normal(3, 5), normal(2, 5)
+    (result,) = run(x, y)
+    x[[2, 0]] += y
+    np.testing.assert_array_equal(result, x)
+    assert "Unknown pragma" not in capfd.readouterr().err

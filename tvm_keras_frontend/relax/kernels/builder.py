@@ -300,11 +300,9 @@ class Kernel:
         with self._scope(lambda body: tirx.IfThenElse(branch.condition, branch.then_case, body)):
             yield
 
-    @contextmanager
-    def on_all_threads(self) -> Iterator[None]:
+    def on_all_threads(self) -> AbstractContextManager[None]:
         """Statements that each thread runs, with its own part of any parallel loop among them."""
-        with self.attribute("pragma_parallel_launch_point"):
-            yield
+        return self.attribute("pragma_parallel_launch_point")
 
     def parallel(self, extent: Index, body: Callable[[Index], None], *, work: Index) -> None:
         """Run `body(i)` for each `i` below `extent`, on all threads if that pays.

@@ -23,19 +23,20 @@ from .vector import fma, like
 _RADICES = (4, 2, 3, 5, 7)
 
 
-def _radices(length: int) -> list[int] | None:
-    """Factors of `length`, unless it has a large one."""
-    if length == 1:
-        return []
-    radix = next((radix for radix in _RADICES if length % radix == 0), None)
-    rest = _radices(length // radix) if radix else None
-    return None if radix is None or rest is None else [radix, *rest]
+def _radices(length: int) -> list[int]:
+    """The small factors of `length`. Their product falls short of it if it has a large one."""
+    found = []
+    for radix in _RADICES:
+        while length % radix == 0:
+            found.append(radix)
+            length //= radix
+    return found
 
 
 def transform(x: Node, shape: Shape, dtype: str) -> Node | None:
     """The real parts of `rfft` and then the imaginary ones. None for a length with no kernel."""
     *outer, length = x.shape
-    if length % 2 or not _radices(length // 2):
+    if 2 * product(_radices(length // 2)) != length:
         return None
     order = [x.rank - 1, *range(x.rank - 1)]
     lines = nodes.permute(x, order)
@@ -101,7 +102,7 @@ def generate(f: Fused, node: Node) -> None:
 
         read: Callable[[Index], _Complex] = partial(load, x, first, lines)
         tables, done = [k.scratch(length * lanes) for _ in range(2)], 1
-        for stage, radix in enumerate(_radices(half) or []):
+        for stage, radix in enumerate(_radices(half)):
             target, rest = tables[stage % 2], half // done // radix
             with k.grid([done, rest]) as (i, j):
                 values = [read((q * rest + j) * done + i) for q in range(radix)]

@@ -156,11 +156,13 @@ def _emit(k: Kernel, nest: _Nest, machine: Machine) -> None:
 
 def _schedule(k: Kernel, function: Any, machine: Machine) -> Any:
     root = function.body
-    if function.attrs.get(SCHEDULED) or not isinstance(root, s_tir.SBlockRealize):
+    if function.attrs.get(SCHEDULED):
         return function
+    if not isinstance(root, s_tir.SBlockRealize):
+        return _quiet(function)
     nests = [_read_nest(statement) for statement in tirx.stmt_list(root.block.body)]
     if root.block.iter_vars or root.block.match_buffers or None in nests:
-        return function
+        return _quiet(function)
     for buffer in root.block.alloc_buffers:
         k.emit(tirx.AllocBuffer(buffer))
     for nest in filter(None, nests):
@@ -182,8 +184,5 @@ def schedule_the_rest(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     builder = relax.BlockBuilder(mod)
     for name, function in mod.functions_items():
         if isinstance(function, tirx.PrimFunc):
-            scheduled = _schedule(Kernel(builder), function, machine)
-            builder.update_func(
-                name, scheduled if SCHEDULED in scheduled.attrs else _quiet(function)
-            )
+            builder.update_func(name, _schedule(Kernel(builder), function, machine))
     return tirx.transform.ConvertSSA()(builder.get())

@@ -232,11 +232,16 @@ def use_kernels(mod: tvm.IRModule, machine: Machine) -> tvm.IRModule:
     """Lower every operator that has a kernel, in a module without dataflow blocks."""
     # Callers go first, since a kernel may take the place of all the calls of a function.
     for tagged in False, True:
+        functions = {
+            name: function
+            for name, function in mod.functions_items()
+            if isinstance(function, relax.Function) and (OPERATION in function.attrs) == tagged
+        }
+        if not functions:
+            continue
         lowering = _Lowering(mod, machine)
-        for name, function in mod.functions_items():
-            if isinstance(function, relax.Function) and (OPERATION in function.attrs) == tagged:
-                lowering.builder.update_func(name, rewrite_sequences(function, lowering.sequence))
-        mod = relax.transform.DeadCodeElimination()(
-            relax.transform.Normalize()(lowering.builder.get())
-        )
+        for name, function in functions.items():
+            lowering.builder.update_func(name, rewrite_sequences(function, lowering.sequence))
+        mod = relax.transform.Normalize()(lowering.builder.get())
+        mod = relax.transform.DeadCodeElimination()(mod)
     return mod

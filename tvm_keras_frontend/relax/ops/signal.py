@@ -38,6 +38,11 @@ def _basis(length: int, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray
     return np.cos(angles), np.sin(angles)
 
 
+def _with_length(x: Value, length: int) -> Value:
+    """`x` with zeros after it on its last axis, up to `length`."""
+    return ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])])
+
+
 def _transform(x: Value, length: int, window: Any = None) -> tuple[Value, Value]:
     """The real and imaginary parts, for `x` times `window`, padded with zeros to `length`."""
     rows = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
@@ -50,8 +55,7 @@ def _transform(x: Value, length: int, window: Any = None) -> tuple[Value, Value]
     def body(values: list[Value]) -> Value:
         return ops.concatenate(_in_two_stages(values[0], rows, length // rows), -1)
 
-    x = x if window is None else x * window
-    x = ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])])
+    x = _with_length(x if window is None else x * window, length)
     (both,) = call_as_function("rfft", body, [x], {OPERATION: "rfft"})
     return both[..., :bins], both[..., bins:]
 
@@ -111,10 +115,9 @@ def ifft2(x: Any) -> tuple[Value, ...]:
 def irfft(x: Any, fft_length: int | None = None) -> Value:
     length = int(fft_length or 2 * (x[0].shape[-1] - 1))
     bins = length // 2 + 1
-    given = (floats(part)[..., :bins] for part in x)
-    parts = [ops.pad(y, [(0, 0)] * (y.ndim - 1) + [(0, bins - y.shape[-1])]) for y in given]
+    real, imaginary = (_with_length(floats(part)[..., :bins], bins) for part in x)
     # Hartley's transform, the real part of Fourier's less the imaginary one, is its own inverse.
-    hartley = ops.subtract(*_whole_spectrum(parts[0], parts[1], length))
+    hartley = ops.subtract(*_whole_spectrum(real, imaginary, length))
     return ops.subtract(*_spectrum(hartley)) / length
 
 
